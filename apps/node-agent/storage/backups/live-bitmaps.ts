@@ -22,8 +22,14 @@ const nodesSchema = z.array(z.object({ 'node-name': z.string(), 'dirty-bitmaps':
 export const soundAmong = (bitmaps: readonly Bitmap[]): string[] =>
   bitmaps.flatMap(({ name, isSound }) => (isSound ? name : []));
 
+const queryNodes = async (qmp: Qmp['qmp']): Promise<z.infer<typeof nodesSchema>> =>
+  nodesSchema.parse(await qmp('query-named-block-nodes', { flat: true }));
+
+export const hasAnyCheckpoint = async ({ qmp }: Qmp): Promise<boolean> =>
+  (await queryNodes(qmp)).some((node) => node['dirty-bitmaps'].some(({ name }) => isCheckpointTag(name)));
+
 export async function bitmapsOn({ qmp }: Qmp, node: string, isWanted = isCheckpointTag): Promise<Bitmap[]> {
-  const nodes = nodesSchema.parse(await qmp('query-named-block-nodes', { flat: true }));
+  const nodes = await queryNodes(qmp);
   return (nodes.find((each) => each['node-name'] === node)?.['dirty-bitmaps'] ?? [])
     .filter(({ name }) => isWanted(name))
     .map(({ name, recording, inconsistent }) => ({ name, isSound: recording && !inconsistent }));

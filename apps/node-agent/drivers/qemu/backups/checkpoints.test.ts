@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { DiskSpec, JobOrder, RunSpec } from '#libs/control';
 import { runProgram } from '#libs/runtime';
 import * as storage from '../../../storage/disk-arguments';
@@ -131,6 +132,15 @@ describe('backups stay incremental across', () => {
     await story.write(2);
     expect(await story.changes()).toEqual([[2]]);
     await story.stop();
+  });
+
+  test('a forced stop that QEMU is slow to obey', async () => {
+    const story = await Story.begin(root());
+    await story.write(1);
+    const pid = here.pidOf(story.guest.run);
+    process.kill(pid, 'SIGSTOP');
+    await Promise.all([story.stop(), sleep(2500).then(() => process.kill(pid, 'SIGCONT'))]);
+    expect(await story.changes()).toEqual([[1]]);
   });
 
   test('snapshots, clones and their deletion while the guest runs', async () => {

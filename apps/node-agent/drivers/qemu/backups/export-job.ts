@@ -144,7 +144,7 @@ export class ExportJob {
     const { signal } = this.ending;
     try {
       if (!signal.aborted) await this.exporter.prepare(signal);
-      if (!signal.aborted) await this.dropCheckpoints();
+      if (!signal.aborted) await this.dropCheckpoints().catch(this.warn);
       while (!signal.aborted) {
         const attempt = this.attempts.at(-1);
         if (attempt && attempt.fault === undefined) await this.carryOut(attempt);

@@ -139,6 +139,7 @@ export class LiveExporter implements Exporter {
   private async takeCheckpoint(disks: readonly LiveDisk[], actions: readonly object[]): Promise<boolean> {
     try {
       await this.live.qmp('transaction', { actions });
+      this.guest.disks.hasCheckpoints ||= toPreserve(disks).length > 0;
       return true;
     } catch (error) {
       if (!(error instanceof CommandRefused) || toPreserve(disks).length < disks.length) throw error;

@@ -8,6 +8,7 @@ import type { DiskSpec } from '#libs/control';
 import { diskDevice } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import { type Disks, deviceOptionsOf, type LiveGuest, requireNode, type Storage } from '../../../storage';
+import { hasAnyCheckpoint } from '../../../storage/backups';
 import { Turns } from '../../../system/turns';
 import { goOnAfterInstant } from '../backups/instant';
 import { endExport } from '../backups/leftovers';
@@ -32,6 +33,8 @@ export class GuestDisks {
     pass: (path, access) => this.files.pass(path, access),
     frozen: (work) => work(),
   };
+  /** Whether QEMU has bitmaps to store as it ends, as of the last look. */
+  hasCheckpoints = false;
   private readonly steering = new Turns();
   private readonly jobs = new Turns();
   private jobCount = 0;
@@ -115,7 +118,7 @@ export class GuestDisks {
     if (this.mayLackDevice) {
       this.mayLackDevice = false;
       // It is tried again at the next step, and must not keep the guest from being paused or shut down meanwhile.
-      await this.qemu.unlessEnding(this.plugMissing()).catch(() => (this.mayLackDevice = true));
+      await this.qemu.unlessEnding(this.review()).catch(() => (this.mayLackDevice = true));
     }
     return this.isSettled;
   }
@@ -127,6 +130,11 @@ export class GuestDisks {
     const disk = this.disks.diskOf(spec);
     const options = deviceOptionsOf(spec.name, disk, await requireNode(disk, this.live));
     await this.live.qmp('device_add', { ...options, ...placeOf(hardware, diskDevice(spec.name)) });
+  }
+
+  private async review(): Promise<void> {
+    this.hasCheckpoints = await hasAnyCheckpoint(this.live);
+    await this.plugMissing();
   }
 
   private async plugMissing(): Promise<void> {

@@ -32,6 +32,8 @@ import { GuestReconciler, type ReconcilerStorage, TICK_MS } from './reconciler';
 
 /** SIGTERM lets QEMU flush what it knows of its disks. */
 const TERM_GRACE_MS = 2000;
+/** It stores checkpoints only as it ends, and without them the next backup reads every disk whole. */
+const CHECKPOINTS_GRACE_MS = 15_000;
 /** How long a frozen guest can delay the agent's start. */
 const FIRST_LOOK_MS = 2000;
 /** How long storage that hangs can delay the news of a run's end. */
@@ -257,7 +259,8 @@ export class Guest {
 
   private async terminate(process: ProcessId, killedAtMs: number): Promise<void> {
     await waitAtMost(TERM_GRACE_MS, this.folder.flushed());
-    sendSignal(process, performance.now() - killedAtMs < TERM_GRACE_MS ? 'SIGTERM' : 'SIGKILL');
+    const graceMs = this.disks.hasCheckpoints ? CHECKPOINTS_GRACE_MS : TERM_GRACE_MS;
+    sendSignal(process, performance.now() - killedAtMs < graceMs ? 'SIGTERM' : 'SIGKILL');
   }
 
   private async finish(): Promise<void> {
