@@ -78,7 +78,7 @@ class Story {
 
   arrive(guest: Placed): void {
     this.guest = guest;
-    this.disks = guest.run.spec.disks.map(({ copyOf, ...disk }) => ({ ...disk, exists: true }));
+    this.disks = guest.run.spec.disks.map((disk) => ({ ...disk, copyOf: undefined, exists: true }));
   }
 
   async start(): Promise<void> {
@@ -262,7 +262,7 @@ describe('a disk is read whole after', () => {
     const { diskArguments } = storage;
     jest.spyOn(storage, 'diskArguments').mockImplementation((disks, pass) =>
       diskArguments(
-        disks.map(({ isCopy, ...disk }) => disk),
+        disks.map((disk) => ({ ...disk, isCopy: false })),
         pass,
       ),
     );
