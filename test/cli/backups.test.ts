@@ -64,7 +64,10 @@ test('a store takes a key file that restic reads the same, and gets a copy', asy
   expect(await json('store check vault')).toMatchObject({ kind: 'check', state: 'done', project: null });
   expect(await cluster.api.get('/v1/stores/vault')).toMatchObject({ verifiedAt: expect.any(String) });
   expect(await ok('job list -A --subject vault')).toMatch(/check +vault +done/);
-  expect(await cli('store delete vault --force')).toMatchObject({ status: 2, stderr: expect.stringContaining('--yes') });
+  expect(await cli('store delete vault --force')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('--yes'),
+  });
   await ok('store delete vault --force --yes');
   expect(existsSync(join(url, 'config'))).toBe(true);
 });
@@ -73,7 +76,11 @@ test('a store takes a key file that restic reads the same, and gets a copy', asy
   const s3 = await startS3();
   try {
     const { endpoint, accessKeyId, secretAccessKey } = s3.login;
-    const env = { AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey, AWS_ENDPOINT_URL_S3: endpoint };
+    const env = {
+      AWS_ACCESS_KEY_ID: accessKeyId,
+      AWS_SECRET_ACCESS_KEY: secretAccessKey,
+      AWS_ENDPOINT_URL_S3: endpoint,
+    };
     const args = ['store', 'create', 'far', '--url', `s3://${s3.bucket}/a`, '--dir', cluster.dir];
     const { status, stdout, stderr } = await drover(args, env).ended;
     expect({ status, stdout }).toEqual({ status: 0, stdout: expect.stringContaining(endpoint) });
@@ -89,13 +96,22 @@ test('a plan is run and summed up, and fails if one of its backups does', async 
   expect(await ok(create, '0 2 1 1 *')).toMatch(/Covers +instances with backup=yes \(1 now\)/);
   expect(await ok('backup-plan run nightly')).toMatch(/web +done .*\n1 done/);
   expect(await ok('project set default --backups 2')).toMatch(/Backups +2 of 2/);
-  expect(await cli('backup-plan run nightly')).toMatchObject({ status: 1, stdout: expect.stringMatching(/quota.*\n1 failed/) });
+  expect(await cli('backup-plan run nightly')).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(/may have 2 backups.*\n1 failed/),
+  });
   await cluster.api.patch('/v1/projects/default', { quota: { backups: null } });
 });
 
 test('a restore leaves a volume, or with --instant a running instance', async () => {
-  expect(await json(`backup restore ${first.id} --disk data --name old`)).toMatchObject({ name: 'old', state: 'available' });
-  expect(await json(`backup restore ${first.id} --name twin --instant`)).toMatchObject({ name: 'twin', state: 'running' });
+  expect(await json(`backup restore ${first.id} --disk data --name old`)).toMatchObject({
+    name: 'old',
+    state: 'available',
+  });
+  expect(await json(`backup restore ${first.id} --name twin --instant`)).toMatchObject({
+    name: 'twin',
+    state: 'running',
+  });
   expect(await fails(`backup restore ${first.id} --in-place`)).toContain('drover instance stop web');
 });
 

@@ -21,7 +21,11 @@ test('each name in each project gets the newest backup, under the last name that
 });
 
 test("an instance that exists gets its own backup and not a namesake's, unless it has a run", () => {
-  const backups = [backupOf('instance', 'x', 'a', 1), backupOf('instance', 'web', 'b', 2), backupOf('instance', 'db', 'c', 2)];
+  const backups = [
+    backupOf('instance', 'x', 'a', 1),
+    backupOf('instance', 'web', 'b', 2),
+    backupOf('instance', 'db', 'c', 2),
+  ];
   const instances = [
     { id: 'a', name: 'web', project, state: 'broken' },
     { id: 'restored', name: 'DB', project, state: 'running' },

@@ -15,9 +15,14 @@ function fileOf(content: string | Buffer): string {
 
 const utf16 = (text: string): Buffer => Buffer.from(`\ufeff${text}`, 'utf16le');
 
-test.each([['a # b'], ['\ufeffa # b\r\n'], ['\n \u00a0a # b\t\u0085\n\n'], [utf16('a # b\r\n')], [utf16('a # b').swap16()]])(
-  'a key loses only its byte order mark and the white space around it (%#)',
-  async (content) => expect(await readKeyFile(fileOf(content))).toBe('a # b'),
+test.each([
+  ['a # b'],
+  ['\ufeffa # b\r\n'],
+  ['\n \u00a0a # b\t\u0085\n\n'],
+  [utf16('a # b\r\n')],
+  [utf16('a # b').swap16()],
+])('a key loses only its byte order mark and the white space around it (%#)', async (content) =>
+  expect(await readKeyFile(fileOf(content))).toBe('a # b'),
 );
 
 test.each([

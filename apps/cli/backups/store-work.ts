@@ -73,7 +73,12 @@ function followCopies(session: Session, begun: JobView, timeoutMs: number | unde
     return items.find((each) => each.id !== id && each.kind === 'copy' && each.createdAt === job.endedAt) ?? job;
   }
   return poll(session, {
-    ...{ goesOn: `The copy goes on. ${jobAdvice(begun.id)}`, timeoutMs, first: onceBegun(session, begun.id, timeoutMs).then(next), next },
+    ...{
+      goesOn: `The copy goes on. ${jobAdvice(begun.id)}`,
+      timeoutMs,
+      first: onceBegun(session, begun.id, timeoutMs).then(next),
+      next,
+    },
     progressOf: (job) => (isUnderWay(job) ? jobStatusLine(job) : undefined),
     spacingMs: PROGRESS_SPACING_MS,
   });

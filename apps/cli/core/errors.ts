@@ -73,6 +73,8 @@ function adviceOnRefusal(error: ApiError, verb: Subject, connection?: Connection
   if (code === 'in-use' && verb.route === routes.removeHost) return 'If it is off for good, pass --force.';
   if (code === 'in-use' && verb.route === routes.deleteStore && /\bforce\b/.test(error.detail))
     return 'To do that, pass --force.';
+  if (verb.route === routes.createStore && /\bkey is wrong\b/.test(error.detail))
+    return 'A repository is there already. Give its password with --key-file, or choose another --url.';
   return reason && adviceOnReason(reason, field);
 }
 
