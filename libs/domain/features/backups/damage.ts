@@ -20,15 +20,15 @@ export const recordDamage = byItsWorker<Partial<Damage>>((job, damage, cluster, 
   const added = damagedPacks.filter((pack) => !store.damagedPacks.includes(pack));
   const left = store.damagedPacks.filter((pack) => !repairedPacks.includes(pack));
   const packs = [...left, ...added].slice(0, MAX_PACKS);
+  const hit = inStore(cluster, store.name, broken).filter(({ state }) => state === 'done');
   const facts: ClusterFact[] = [
-    ...inStore(cluster, store.name, broken)
-      .filter(({ state }) => state === 'done')
-      .map((backup) => backupFact('backup.damaged', backup, { state: 'damaged', verifiedAt: null })),
+    ...hit.map((backup) => backupFact('backup.damaged', backup, { state: 'damaged', verifiedAt: null })),
     ...inStore(cluster, store.name, sound)
       .filter(({ id, state }) => state === 'damaged' && !broken.includes(id))
       .map((backup) => backupFact('backup.mended', backup, { state: 'done' })),
   ];
-  if (added.length > 0) {
+  // With no pack to blame, it may be the index that is damaged, which a repair rebuilds.
+  if (added.length > 0 || (hit.length > 0 && job.kind !== 'repair')) {
     const repairs = unlessWaiting(cluster, storeJob(newId(), 'repair', store));
     const damaged = storeFact('store.damaged', store, { damagedPacks: packs, verifiedAt: null });
     return [damaged, ...facts, ...jobsCreated(cluster, repairs)];
