@@ -45,7 +45,7 @@ export class Operator {
     for (const stream of [qemu.stdout, qemu.stderr]) stream.on('data', (chunk) => (output += chunk));
     const shows = (text: string) => eventually(() => expect(output).toContain(text), LIMIT_MS);
     try {
-      if (typed !== undefined) await shows('~# ').then(() => qemu.stdin.write(`${typed}\n`));
+      if (typed !== undefined) await shows(':/# ').then(() => qemu.stdin.write(`${typed}\n`));
       await shows(shown);
     } finally {
       if (qemu.kill('SIGKILL')) await once(qemu, 'exit');
@@ -61,7 +61,7 @@ export class Operator {
   }
 
   private shell(script: string): string[] {
-    return ['bash', '-e', '-o', 'pipefail', '-c', script.replaceAll('/srv/backups', this.store)];
+    return ['bash', '--norc', '-e', '-o', 'pipefail', '-c', script.replaceAll('/srv/backups', this.store)];
   }
 }
 
