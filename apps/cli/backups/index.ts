@@ -1,5 +1,5 @@
 import { ApiError } from '#libs/client';
-import { type BackupView, type CreateBackupRequest, routes } from '#libs/contract';
+import { type BackupList, type BackupView, type CreateBackupRequest, routes } from '#libs/contract';
 import { backedUpOf, BACKUP_STATES, consistencyOf, isUnderWay, UsageError } from '#libs/notation';
 import { AdvisedFailure, allProjects, noun, poll, type Session, verb, WAIT_INPUTS } from '../core';
 import { commaList, flag, option, optionalArgument } from '../core/input';
@@ -85,7 +85,7 @@ const list = verb({
   },
   examples: ['backup list', 'backup list web-1 --store vault', 'backup list --state failed,damaged --all-projects'],
   async run(session, query) {
-    const read = (filters: typeof query) =>
+    const read = (filters: typeof query): Promise<BackupList> =>
       listAt(query.at, (page) => session.call(routes.listBackups, { query: { ...filters, ...page } }));
     const { instance, volume = instance } = query;
     const named = await read(query);
@@ -94,7 +94,7 @@ const list = verb({
       ? 'No backup matches.'
       : 'No backups. Try `drover backup create web-1`.';
     const view = withProjects(backupTableAt(markPast(session, all)), query.allProjects);
-    await session.showList({ ...all, items: all.items.toSorted(oldestFirst) }, view, none);
+    await session.showList(Object.assign(all, { items: all.items.toSorted(oldestFirst) }), view, none);
   },
 });
 

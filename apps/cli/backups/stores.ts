@@ -1,7 +1,7 @@
 import { routes, type StoreView } from '#libs/contract';
 import { noun, verb } from '../core';
 import { argument, flag, option, type Parse, requireAChange, required } from '../core/input';
-import { orNone, parsePath, parseRatio, parseRef, parseText } from '../core/input/values';
+import { orNone, parsePath, parseRatio, parseText } from '../core/input/values';
 import { at, listAt, markPast } from '../events/at';
 import { agreedId, yes } from '../trash/consent';
 import { readLoginFile } from './secret-files';

@@ -112,7 +112,7 @@ export const planTable = table<BackupPlanView>({
   STORE: ({ store }) => store,
   COPY: ({ copyTo }) => copyTo,
   KEEP: ({ keep }) => keepOf(keep),
-  COVERS: (plan) => plan.covers + aside(planScopeOf(plan)),
+  COVERS: (plan) => `${plan.covers}${aside(planScopeOf(plan))}`,
 });
 
 export const planSheet = (plan: BackupPlanView): Line[] =>
