@@ -220,6 +220,21 @@ describe('a plan', () => {
     expect(world.backups.map(({ id }) => id)).toEqual([manual.id, third.id]);
   });
 
+  test("goes on at its project's quota for as long as each backup takes the place of another", () => {
+    world.ask('ChangeProject', { quota: { backups: 1 } });
+    create({ keep: { last: 1 } });
+    night();
+    world.carryOut();
+    world.launch('db');
+    night();
+    world.carryOut();
+    expect(world.backups.map(({ subject, state }) => `${subject.name} ${state}`)).toEqual([
+      'web deleting',
+      'db failed',
+      'web done',
+    ]);
+  });
+
   test('copies to a second store, where its retention holds too', () => {
     world.addStore('offsite');
     create({ keep: { last: 1 }, copyTo: 'offsite' });

@@ -10,6 +10,7 @@ import { coveredBy } from './coverage';
 import { aboutPlan, findStore, storeOrDefault } from './find';
 import { checkQuota } from './manage';
 import { backupsQueued, earlierFailuresOf, wantedBackup } from './new-jobs';
+import { replacesAnother } from './retention';
 
 const MAX_PLANS = 100;
 
@@ -82,7 +83,8 @@ function run(cluster: Cluster, plan: BackupPlan, scheduledAt: number, context: C
     const count = counts.get(covered.project) ?? 0;
     const reason = checkQuota(cluster, covered.project, count)?.refusal.detail;
     counts.set(covered.project, count + 1);
-    if (reason === undefined) queued.push(backup);
+    // Otherwise a project that has reached its quota could never again make the backup that frees some.
+    if (reason === undefined || replacesAnother(cluster, backup, context.now)) queued.push(backup);
     else {
       const failed = backupFact('backup.failed', backup, { state: 'failed', reason, job: null });
       refused.push(...earlierFailuresOf(cluster, backup), failed);

@@ -64,3 +64,9 @@ export function expiredBy(cluster: Cluster, arrivals: readonly BackupDraft[]): B
       !pinOf(cluster, each),
   );
 }
+
+/** Whether an older backup would go once this one is done. */
+export function replacesAnother(cluster: Cluster, backup: BackupDraft, now: number): boolean {
+  const like = cluster.backups.ofSubject(backup.subject.id).find(isGood);
+  return !!like && expiredBy(cluster, [{ ...backup, state: 'done', stored: { ...like.stored, at: now } }]).length > 0;
+}
