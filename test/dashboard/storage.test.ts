@@ -171,6 +171,8 @@ describe('backups', () => {
 
   test('an instance is backed up from its page, and the overview says what is at risk', async () => {
     await cluster.api.running('shop', { ...TINY, host: 'local-1' });
+    await cluster.api.post('/v1/instances/shop/stop', { force: true });
+    await cluster.api.reaches('shop', 'stopped');
     before = (await cluster.api.get('/v1/cluster')).position;
     await goTo('Overview');
     await tab.sees('No backup plan covers 1 instance');
@@ -180,7 +182,7 @@ describe('backups', () => {
     await tab.confirm('Back up now');
     await hasRows('Backups', [['shop', 'done', 'local', '512 MiB']]);
     await tab.the('group', 'Backups').getByRole('link').first().click();
-    await tab.sees('quiesced');
+    await tab.sees((await cluster.api.get('/v1/backups')).items[0].snapshot);
     await isAccessible();
     backupPage = new URL(tab.page.url()).pathname;
   });
@@ -199,8 +201,6 @@ describe('backups', () => {
   });
 
   test('a restore in place says what it overwrites, and a stray Enter does nothing', async () => {
-    await cluster.api.post('/v1/instances/shop/stop', { force: true });
-    await cluster.api.reaches('shop', 'stopped');
     await tab.visit(backupPage);
     await tab.press('Restore in place');
     await tab.sees('Overwrite the disks of shop?');

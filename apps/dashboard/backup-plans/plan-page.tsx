@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import { type BackupPlanView, routes } from '#libs/contract';
-import { keepOf, marks, planCondition, planScopeOf, scheduleOf } from '#libs/notation';
+import { keepOf, marks, planCondition, planScopeOf } from '#libs/notation';
 import { BackupTable, newestFirst } from '../backups/backup-table';
 import { useCall, useList } from '../live/reads';
 import { ScopedLink, StoreLink } from '../parts/links';
@@ -32,7 +32,8 @@ function Shown({ plan }: Props): ReactNode {
   const facts = {
     Covers: planScopeOf(plan),
     'Instances and volumes': count(plan.covers),
-    Schedule: scheduleOf(plan),
+    Schedule: <code>{plan.schedule}</code>,
+    'Time zone': plan.zone,
     Keeps: keepOf(plan.keep).replaceAll(',', ', '),
     Store: <StoreLink name={plan.store} />,
     'Copies to': copyTo && <StoreLink name={copyTo} />,

@@ -11,8 +11,9 @@ import {
 import { JobsAbout } from '../jobs/job-table';
 import { useCall } from '../live/reads';
 import { InstanceLink, ScopedLink, StoreLink, volumePath } from '../parts/links';
-import { linesOf, Progress, State, Time } from '../parts/marks';
+import { linesOf, Progress, State, Time, withCommands } from '../parts/marks';
 import { Facts, Loaded, Notice, Page } from '../parts/page';
+import { sentence } from '../parts/refusal';
 import { type Address, useScope } from '../shell/scope';
 import { BackupActions } from './actions';
 
@@ -38,7 +39,7 @@ function JobProgress({ id, project }: Readonly<{ id: string; project: string | u
 
 function StatusLine({ backup }: Props): ReactNode {
   const { state, reason, job, project } = backup;
-  if (reason !== null) return <Notice tone={backupCondition(backup).tone}>{reason}</Notice>;
+  if (reason !== null) return <Notice tone={backupCondition(backup).tone}>{withCommands(sentence(reason))}</Notice>;
   return state === 'running' && job !== null && <JobProgress id={job} project={project ?? undefined} />;
 }
 

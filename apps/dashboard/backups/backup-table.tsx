@@ -12,7 +12,10 @@ export const newestFirst = (backups: readonly BackupView[]): BackupView[] =>
 
 const notesOf = ({ bootTest }: BackupView): string => marks({ 'did not boot': !!bootTest?.error });
 
-const columnsFor = (isOfAll: boolean): readonly (Column<BackupView> | false)[] => [
+/** What is left goes to the name of what was backed up, by which a backup is chosen. */
+const NAMED = { kind: 'minor', widthRem: 7 } as const;
+
+const columnsFor = (isOfAll: boolean, isOfOne: boolean): readonly (Column<BackupView> | false)[] => [
   {
     title: 'Taken',
     cell: (backup) => (
@@ -24,15 +27,18 @@ const columnsFor = (isOfAll: boolean): readonly (Column<BackupView> | false)[] =
     kind: 'prose',
     widthRem: 11.5,
   },
-  { title: 'Of', cell: backedUpOf, order: backedUpOf },
+  { title: 'Of', cell: backedUpOf, order: backedUpOf, kind: 'prose' },
   {
     title: 'State',
     cell: (backup) => <State is={backupCondition(backup)} note={notesOf(backup)} />,
     order: ({ state }) => state,
+    kind: 'prose',
+    widthRem: 7.5,
   },
-  { title: 'Store', cell: ({ store }) => <StoreLink name={store} />, order: ({ store }) => store, kind: 'minor' },
-  { title: 'Plan', cell: ({ plan }) => plan, order: ({ plan }) => plan ?? '', kind: 'minor' },
-  isOfAll && { title: 'Project', cell: ({ project }) => project, order: ({ project }) => project ?? '', kind: 'minor' },
+  { title: 'Store', cell: ({ store }) => <StoreLink name={store} />, order: ({ store }) => store, ...NAMED },
+  { title: 'Plan', cell: ({ plan }) => plan, order: ({ plan }) => plan ?? '', ...NAMED },
+  isOfAll &&
+    !isOfOne && { title: 'Project', cell: ({ project }) => project, order: ({ project }) => project ?? '', ...NAMED },
   {
     title: 'Size',
     cell: ({ sizeBytes }) => bytesOrNull(sizeBytes),
@@ -40,7 +46,7 @@ const columnsFor = (isOfAll: boolean): readonly (Column<BackupView> | false)[] =
     kind: 'minor figure',
     widthRem: 7,
   },
-  {
+  isOfOne && {
     title: 'Added',
     cell: ({ storedBytes }) => bytesOrNull(storedBytes),
     order: ({ storedBytes }) => storedBytes ?? 0,
@@ -52,7 +58,7 @@ const columnsFor = (isOfAll: boolean): readonly (Column<BackupView> | false)[] =
 type Props = Readonly<{ backups: readonly BackupView[]; isOfOne?: boolean; children?: ReactNode }>;
 
 export function BackupTable({ backups, isOfOne = false, children }: Props): ReactNode {
-  const columns = columnsFor(useScope().project === undefined && !isOfOne);
+  const columns = columnsFor(useScope().project === undefined, isOfOne);
   return (
     <Table label="Backups" rows={backups} columns={columns} keyOf={byId}>
       {children}

@@ -57,8 +57,9 @@ const columnsFor = (isOfAll: boolean): readonly (Column<JobView> | false)[] => [
   { title: 'Actions', cell: (job) => <CallOff job={job} />, kind: 'controls', widthRem: 7.5 },
 ];
 
-export function JobTable({ jobs }: Readonly<{ jobs: readonly JobView[] }>): ReactNode {
-  return <Table label="Jobs" rows={jobs} columns={columnsFor(useScope().project === undefined)} keyOf={byId} />;
+export function JobTable({ jobs, isOfOne }: Readonly<{ jobs: readonly JobView[]; isOfOne?: boolean }>): ReactNode {
+  const columns = columnsFor(useScope().project === undefined && !isOfOne);
+  return <Table label="Jobs" rows={jobs} columns={columns} keyOf={byId} />;
 }
 
 const LATEST = 10;
@@ -77,7 +78,7 @@ export function JobsAbout({ title = 'Its latest jobs', subject }: AboutProps): R
   return (
     jobs.length > 0 && (
       <Section title={title}>
-        <JobTable jobs={jobs.slice(-LATEST).reverse()} />
+        <JobTable jobs={jobs.slice(-LATEST).reverse()} isOfOne />
       </Section>
     )
   );

@@ -2,6 +2,7 @@ import { type ComponentProps, type ReactNode, useState } from 'react';
 import { type Concern, routes } from '#libs/contract';
 import { useCall } from '../live/reads';
 import { ScopedLink } from '../parts/links';
+import { withCommands } from '../parts/marks';
 import { Loaded, Notice, Section } from '../parts/page';
 import { pathOf, useScope } from '../shell/scope';
 
@@ -32,7 +33,7 @@ function Concerns({ concerns, isCut }: Readonly<{ concerns: readonly Concern[]; 
             <li key={index}>
               <span className="quiet">{concern.kind}</span>
               <span>{name !== null && <ScopedLink {...placeOf(concern, name)}>{name}</ScopedLink>}</span>
-              <span>{concern.detail}</span>
+              <span>{withCommands(concern.detail)}</span>
             </li>
           );
         })}

@@ -42,10 +42,14 @@ const Uncovered = ({ instances, amount, isExact }: Gap): ReactNode => (
 export function BackupRisks(): ReactNode {
   const { project } = useScope();
   const isAdmin = useIsAdmin();
-  const coverage = useCall(routes.getCluster).data?.backups;
+  const { backups: coverage, attention = [] } = useCall(routes.getCluster).data ?? {};
   if (!coverage) return null;
+  // What needs attention is on the page already.
+  const unsaid = coverage.warnings.filter(
+    ({ store, detail }) => !attention.some((concern) => concern.name === store && concern.detail === detail),
+  );
   const gap = gapIn(coverage, isAdmin ? project : undefined);
-  const byStore = [...Map.groupBy(coverage.warnings, ({ store }) => store)];
+  const byStore = [...Map.groupBy(unsaid, ({ store }) => store)];
   return (
     (gap.amount > 0 || byStore.length > 0) && (
       <Section title="Backups">

@@ -20,10 +20,12 @@ const KEYS = [
 
 function Fleet({ hosts, instances }: FleetProps): ReactNode {
   const isAdmin = useIsAdmin();
+  const { at } = useScope();
   const cards = useMemo(() => tilesByHost(hosts, instances), [hosts, instances]);
   return (
     <>
       <Capacity hosts={hosts} instances={instances} />
+      {at === undefined && <BackupRisks />}
       <Section title="Map" beside={cards.length > 0 && <Legend keys={KEYS} />}>
         {isAdmin && hosts.length === 0 && <NoHosts />}
         {cards.length > 0 ? <HostMap cards={cards} /> : !isAdmin && <NoInstances />}
@@ -41,7 +43,6 @@ export function OverviewPage(): ReactNode {
       <Loaded read={hostsRead}>
         {(hosts) => <Loaded read={inventory}>{(instances) => <Fleet hosts={hosts} instances={instances} />}</Loaded>}
       </Loaded>
-      {at === undefined && <BackupRisks />}
     </Page>
   );
 }

@@ -25,6 +25,10 @@ export const Time = ({ of }: Readonly<{ of: string }>): ReactNode => (
 
 export const TimeOrNever = ({ of }: Readonly<{ of: string | null }>): ReactNode => (of ? <Time of={of} /> : 'never');
 
+/** The gateway's advice has its commands in backticks. */
+export const withCommands = (text: string): ReactNode =>
+  text.split(/`(drover [^`]+)`/).map((part, index) => (index % 2 === 0 ? part : <code key={index}>{part}</code>));
+
 export const linesOf = (texts: readonly string[]): ReactNode => texts.map((text) => <div key={text}>{text}</div>);
 
 export const State = ({ is, note }: Readonly<{ is: Condition; note?: string }>): ReactNode => (

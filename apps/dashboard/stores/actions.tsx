@@ -27,7 +27,13 @@ export const CreateStore = (): ReactNode => (
     <div className="fields">
       <TextField name="name" label="Name" required />
       <PlaceFields />
-      <TextField name="key" label="Key" type="password" hint="The repository's password. Blank for a new, random one" />
+      <TextField
+        name="key"
+        label="Key"
+        type="password"
+        autoComplete="new-password"
+        hint="The repository's password. Blank for a new, random one"
+      />
       <OptionFields />
     </div>
   </Action>

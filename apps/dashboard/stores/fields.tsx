@@ -16,7 +16,14 @@ const S3Fields = ({ of }: Props): ReactNode => (
     />
     <TextField name="region" label="Region" hint="Such as eu-west-3" defaultValue={of?.region ?? ''} />
     <TextField name="login" label="Access key id" hint={of && 'Blank to keep its login'} required={!of} />
-    <TextField name="secret" label="Secret access key" type="password" hint="It is never shown again" required={!of} />
+    <TextField
+      name="secret"
+      label="Secret access key"
+      type="password"
+      autoComplete="new-password"
+      hint="It is never shown again"
+      required={!of}
+    />
   </>
 );
 

@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import { StoreLink } from '../parts/links';
+import { withCommands } from '../parts/marks';
 import { Notice } from '../parts/page';
 import { sentence } from '../parts/refusal';
 
@@ -10,10 +11,10 @@ export const StoreWarnings = ({ store, warnings = [] }: Props): ReactNode =>
   warnings.length > 0 && (
     <Notice tone="busy">
       <strong>
-        The store <StoreLink name={store} /> would not help in a disaster
+        The store <StoreLink name={store} /> may not help in a disaster
       </strong>
       {warnings.map((warning) => (
-        <div key={warning}>{sentence(warning)}.</div>
+        <div key={warning}>{withCommands(sentence(warning))}.</div>
       ))}
     </Notice>
   );
