@@ -197,7 +197,7 @@ describe('backups', () => {
     expect(readFileSync(await file.path(), 'utf8')).toMatch(/^root:/);
     await tab.confirm('Restore a disk', typing({ Name: 'old' }));
     await isOn('old');
-    await hasRows('Jobs', [['restore', 'old', 'done']]);
+    await hasRows('Jobs', [['restore', 'done']]);
   });
 
   test('a restore in place says what it overwrites, and a stray Enter does nothing', async () => {
@@ -228,7 +228,7 @@ describe('backups', () => {
     await tab.sees('50 MiB/s');
     await tab.confirm('Check');
     expect(await lastJob()).toMatchObject({ kind: 'check', subject: 'vault', state: 'done' });
-    await hasRows('Jobs', [['check', 'vault', 'done'], ['open-store']]);
+    await hasRows('Jobs', [['check', 'done'], ['open-store']]);
   });
 
   test('a plan is created, changed, paused and run, and its backups outlast it', async () => {

@@ -46,19 +46,33 @@ const CallOff = ({ job }: Props): ReactNode =>
     />
   );
 
-const columnsFor = (isOfAll: boolean): readonly (Column<JobView> | false)[] => [
+const columnsFor = (isOfAll: boolean, isOfOne: boolean): readonly (Column<JobView> | false)[] => [
   { title: 'Kind', cell: ({ kind }) => kind, order: ({ kind }) => kind, kind: 'prose', widthRem: 9 },
-  { title: 'Subject', cell: (job) => <Subject job={job} />, order: ({ subject }) => subject },
+  !isOfOne && { title: 'Subject', cell: (job) => <Subject job={job} />, order: ({ subject }) => subject },
   { title: 'State', cell: (job) => <State is={jobCondition(job)} />, order: ({ state }) => state, widthRem: 7.5 },
-  { title: 'Progress', cell: (job) => <Standing job={job} />, kind: 'minor prose', widthRem: 10 },
-  { title: 'Host', cell: ({ host }) => host && <HostLink name={host} />, kind: 'minor' },
-  isOfAll && { title: 'Project', cell: ({ project }) => project, order: ({ project }) => project ?? '', kind: 'minor' },
+  { title: 'Progress', cell: (job) => <Standing job={job} />, kind: 'minor prose', widthRem: isOfOne ? undefined : 10 },
+  {
+    title: 'Host',
+    cell: ({ host }) => host && <HostLink name={host} />,
+    kind: 'minor',
+    widthRem: isOfOne ? 8 : undefined,
+  },
+  isOfAll &&
+    !isOfOne && {
+      title: 'Project',
+      cell: ({ project }) => project,
+      order: ({ project }) => project ?? '',
+      kind: 'minor',
+    },
   { title: 'Began', cell: ({ createdAt }) => <Time of={createdAt} />, kind: 'minor', widthRem: 11 },
   { title: 'Actions', cell: (job) => <CallOff job={job} />, kind: 'controls', widthRem: 7.5 },
 ];
 
-export function JobTable({ jobs, isOfOne }: Readonly<{ jobs: readonly JobView[]; isOfOne?: boolean }>): ReactNode {
-  const columns = columnsFor(useScope().project === undefined && !isOfOne);
+export function JobTable({
+  jobs,
+  isOfOne = false,
+}: Readonly<{ jobs: readonly JobView[]; isOfOne?: boolean }>): ReactNode {
+  const columns = columnsFor(useScope().project === undefined, isOfOne);
   return <Table label="Jobs" rows={jobs} columns={columns} keyOf={byId} />;
 }
 

@@ -27,4 +27,4 @@ export function besideField(message: string, field: string): string {
 
 /** Just typography. The gateway's phrases may begin with a name, whose case must stay as it is. */
 export const sentence = (text: string): string =>
-  /^(an?|its?|no|the|there|this|waiting) /.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;
+  /^(an?|its?|no|some|the|there|this|waiting) /.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;

@@ -2,6 +2,7 @@
 import { type ReactNode, useState } from 'react';
 import type { ChangeStoreRequest, StoreView } from '#libs/contract';
 import { ChoiceField, TextField, type Values } from '../parts/form';
+import { FieldError } from '../parts/refusal';
 
 type Props = Readonly<{ of?: StoreView }>;
 
@@ -81,8 +82,10 @@ export const optionsIn = (values: Values): ChangeStoreRequest & Readonly<{ url: 
   zone: values.text('zone'),
 });
 
-/** Half a login is sent too, so that it is refused and not dropped. */
 export function loginIn(values: Values): Pick<ChangeStoreRequest, 'login'> {
-  const [accessKeyId = '', secretAccessKey = ''] = [values.text('login'), values.text('secret')];
-  return accessKeyId || secretAccessKey ? { login: { accessKeyId, secretAccessKey } } : {};
+  const [accessKeyId, secretAccessKey] = [values.text('login'), values.text('secret')];
+  if (accessKeyId && secretAccessKey) return { login: { accessKeyId, secretAccessKey } };
+  if (accessKeyId ?? secretAccessKey)
+    throw new FieldError(accessKeyId ? 'secret' : 'login', 'A login needs both the id and the secret.');
+  return {};
 }
