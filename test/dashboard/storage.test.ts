@@ -223,7 +223,7 @@ describe('backups', () => {
     expect(shown).toBe((await cluster.api.post('/v1/stores/local/key', {})).key);
     await tab.press('Close');
     expect(await tab.page.content()).not.toContain(shown);
-    await tab.follow('All stores');
+    await tab.visit('/stores');
     await tab.confirm('Create store', typing({ Name: 'vault', Folder: `${cluster.scratch}/vault`, Bandwidth: '50' }));
     await tab.sees('50 MiB/s');
     await tab.confirm('Check');
@@ -232,8 +232,7 @@ describe('backups', () => {
   });
 
   test('a plan is created, changed, paused and run, and its backups outlast it', async () => {
-    await goTo('Backups');
-    await tab.follow('Plans');
+    await tab.visit('/backup-plans');
     await tab.confirm('Create plan', async (dialog) => {
       await typing({ Name: 'leap', Schedule: '0 2 29 2 *', Labels: 'backup=yes', Keep: 'daily' })(dialog);
       await tab.the('button', 'Create plan', dialog).click();

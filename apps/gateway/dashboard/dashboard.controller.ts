@@ -8,7 +8,10 @@ import { Public } from '../access/access.guard';
 
 export const DASHBOARD_DIR = join(PACKAGE_ROOT, 'dist', 'dashboard');
 
-const SECTIONS = ['instances', 'volumes', 'pools', 'jobs', 'trash', 'hosts', 'groups', 'services', 'usage', 'events'];
+const SECTIONS = [
+  ...['instances', 'volumes', 'pools', 'jobs', 'trash', 'hosts', 'groups', 'services', 'usage', 'events'],
+  ...['backups', 'backup-plans', 'stores'],
+];
 
 /** The nonce is for the styles that the terminal makes as it runs. No script has one. */
 const policyWith = (nonce: string): string =>
