@@ -16,7 +16,8 @@ const EXPORT_JOB_KINDS = ['backup', 'restore'] as const;
 
 export const HOST_JOB_KINDS = [...DISK_JOB_KINDS, ...EXPORT_JOB_KINDS] as const;
 
-export type HostJobKind = (typeof HOST_JOB_KINDS)[number];
+// The generator of the events' schema cannot read a spread, so these types are put together from the parts.
+export type HostJobKind = (typeof DISK_JOB_KINDS)[number] | (typeof EXPORT_JOB_KINDS)[number];
 
 /** What a gateway does. */
 export const GATEWAY_JOB_KINDS = ['fetch', 'image', 'import'] as const;
@@ -24,18 +25,26 @@ export const GATEWAY_JOB_KINDS = ['fetch', 'image', 'import'] as const;
 /** These need a store to themselves, as restic does. */
 export const EXCLUSIVE_JOB_KINDS = ['check', 'prune', 'repair'] as const;
 
-export const WORKER_JOB_KINDS = [
-  ...EXPORT_JOB_KINDS,
-  ...(['instant-restore', 'verify', 'get-file', 'boot-test', 'control-plane-backup'] as const),
-  ...(['open-store', 'scan', 'copy'] as const),
-  ...EXCLUSIVE_JOB_KINDS,
+/** These share a store with others, and no host has a job for them. */
+const SHARING_JOB_KINDS = [
+  'instant-restore',
+  'verify',
+  'get-file',
+  'boot-test',
+  'control-plane-backup',
+  'open-store',
+  'scan',
+  'copy',
 ] as const;
 
-export type WorkerJobKind = (typeof WORKER_JOB_KINDS)[number];
+export const WORKER_JOB_KINDS = [...EXPORT_JOB_KINDS, ...SHARING_JOB_KINDS, ...EXCLUSIVE_JOB_KINDS] as const;
+
+export type WorkerJobKind =
+  (typeof EXPORT_JOB_KINDS)[number] | (typeof SHARING_JOB_KINDS)[number] | (typeof EXCLUSIVE_JOB_KINDS)[number];
 
 export const JOB_KINDS = [...DISK_JOB_KINDS, ...GATEWAY_JOB_KINDS, ...WORKER_JOB_KINDS] as const;
 
-export type JobKind = (typeof JOB_KINDS)[number];
+export type JobKind = HostJobKind | (typeof GATEWAY_JOB_KINDS)[number] | WorkerJobKind;
 
 export const isHostKind = (kind: JobKind): kind is HostJobKind => HOST_JOB_KINDS.some((each) => each === kind);
 
