@@ -4,7 +4,7 @@ import { isRefused } from '../../basics/refusal';
 import { jobFact } from '../../entities/job/job';
 import { LOCAL_POOL } from '../../values/stored-file';
 import { byItsWorker } from './claim';
-import { usableBackup } from './find';
+import { bootTestNameOf, usableBackup } from './find';
 import { restoreInstance } from './restore';
 import { type BackupContents, checkInstant } from './restore-target';
 
@@ -17,7 +17,7 @@ export const beginBootTest = byItsWorker<Readonly<{ contents: BackupContents }>>
   const cutOff = { nics: [], forwards: [], labels: {}, apart: null, snapshotSchedule: null };
   const isolated = request && { ...request, ...cutOff, ha: false, autostart: false, priority: 0 };
   const restoring = {
-    ...{ project, backup, name: `boot-test-${job.id}`, instant: true },
+    ...{ project, backup, name: bootTestNameOf(job), instant: true },
     pool: checkInstant(cluster, disks) ? LOCAL_POOL : undefined,
     contents: { ...command.contents, request: isolated },
     disks: disks.map((disk) => ({ ...disk, keep: false })),

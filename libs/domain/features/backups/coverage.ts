@@ -4,9 +4,11 @@ import type { BackupPlan } from '../../entities/backup-plan/backup-plan';
 import type { Instance } from '../../entities/instance/instance';
 import { groupOf } from '../groups/find';
 import { wasSimulated } from '../jobs/worker';
+import { isOfBootTest } from './find';
 import type { Wanted } from './new-jobs';
 
-const hasDisks = ({ spec, goal }: Instance): boolean => spec.driver !== 'sim' && goal !== 'destroyed';
+const isWorthBackingUp = (cluster: Cluster, instance: Instance): boolean =>
+  instance.spec.driver !== 'sim' && instance.goal !== 'destroyed' && !isOfBootTest(cluster, instance);
 
 function covers(cluster: Cluster, { allProjects, project, labels, group }: BackupPlan, instance: Instance): boolean {
   return (
@@ -22,7 +24,7 @@ export function coveredBy(
   plan: BackupPlan,
 ): (Pick<Wanted, 'kind' | 'subject'> & { project: string })[] {
   const instances = [...cluster.instances.values()]
-    .filter((instance) => hasDisks(instance) && covers(cluster, plan, instance))
+    .filter((instance) => isWorthBackingUp(cluster, instance) && covers(cluster, plan, instance))
     .map(({ id, project, spec: { name } }) => ({ kind: 'instance', project, subject: { id, name } }) as const);
   if (plan.group !== null || Object.keys(plan.labels).length > 0) return instances;
   const volumes = [...cluster.volumes.values()]
@@ -38,7 +40,11 @@ export function uncoveredIn(cluster: Cluster, isShown: (instance: Instance) => b
   const plans = [...cluster.backupPlans.values()].filter(({ paused }) => !paused);
   const uncovered: Instance[] = [];
   for (const instance of cluster.instances.values()) {
-    if (hasDisks(instance) && isShown(instance) && !plans.some((plan) => covers(cluster, plan, instance)))
+    if (
+      isWorthBackingUp(cluster, instance) &&
+      isShown(instance) &&
+      !plans.some((plan) => covers(cluster, plan, instance))
+    )
       uncovered.push(instance);
   }
   return uncovered;

@@ -2,6 +2,8 @@ import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
 import { type Cluster, decidersAbout } from '../../cluster';
 import type { BackupPlan } from '../../entities/backup-plan/backup-plan';
 import { type Backup, isStored, type StoredBackup } from '../../entities/backup/backup';
+import type { Instance } from '../../entities/instance/instance';
+import type { Job } from '../../entities/job/job';
 import { LOCAL_STORE, type Store } from '../../entities/store/store';
 
 export type StoreRef = Readonly<{ store: string }>;
@@ -37,6 +39,14 @@ export function usableBackup(cluster: Cluster, ref: BackupRef): StoredBackup | R
 
 export const findPlan = ({ backupPlans }: Cluster, { project, plan }: PlanRef): BackupPlan | Refused =>
   theOne(backupPlans.matching(plan, project), 'backup plan', plan);
+
+const BOOT_TEST = 'boot-test-';
+
+export const bootTestNameOf = ({ id }: Job): string => `${BOOT_TEST}${id}`;
+
+/** It goes when that test ends. */
+export const isOfBootTest = ({ jobs }: Cluster, { id, spec: { name } }: Instance): boolean =>
+  name.startsWith(BOOT_TEST) && jobs.get(name.slice(BOOT_TEST.length))?.work.instances[0] === id;
 
 export const aboutStore = decidersAbout('store', (cluster, { store }: StoreRef) => findStore(cluster, store));
 export const aboutBackup = decidersAbout('backup', findBackup);

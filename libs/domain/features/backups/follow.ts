@@ -77,8 +77,10 @@ function after(cluster: Cluster, ending: Ending, context: Context): ClusterFact[
   return isVerified ? [backupFact('backup.verified', backup, { verifiedAt: context.now })] : [];
 }
 
+/** The end of a boot test may end a backup of its instance in turn. */
 export const afterWorkerJobs = (cluster: Cluster, facts: readonly ClusterFact[], context: Context): ClusterFact[] =>
   facts.flatMap((fact) => {
     const ending = isFactOf('job', fact) && endingIn(cluster, fact);
-    return ending ? after(cluster, ending, context) : [];
+    const following = ending ? after(cluster, ending, context) : [];
+    return [...following, ...afterWorkerJobs(cluster, following, context)];
   });

@@ -7,6 +7,8 @@ import type { Instance, InstanceState } from '../../entities/instance/instance';
 import type { Volume } from '../../entities/volume/volume';
 import { busyDisks, wrongState } from '../instances/find';
 import { workerFor } from '../jobs/worker';
+import { demandOf } from '../placement/demand';
+import { whyUnplaced } from '../placement/room-index';
 import { BACKUPS_FEATURE, disksOf } from '../volumes/disks';
 import { busyVolume } from '../volumes/find';
 
@@ -15,6 +17,11 @@ export type Source = Readonly<{ project: string; name: string; volumes: readonly
 
 /** In any other state, it is about to be in one of these, or its host is silent. */
 const SETTLED: readonly InstanceState[] = ['running', 'paused', 'stopped', 'suspended', 'held', 'broken'];
+
+/** A backup holds up a start. But one that fits nowhere may wait for days, and must not go without. */
+const isSettled = (cluster: Cluster, instance: Instance): boolean =>
+  SETTLED.includes(instance.state) ||
+  (instance.state === 'pending' && whyUnplaced(cluster, demandOf(cluster, instance)) !== null);
 
 /** Gives nothing once it has been destroyed, or is being. */
 export function sourceOf(
@@ -39,7 +46,7 @@ export function readyHostOf(cluster: Cluster, source: Source): Host | Refused {
   const { instance, volumes } = source;
   const host = hostOf(cluster, source);
   if (isRefused(host)) return host;
-  if (instance && !SETTLED.includes(instance.state)) return wrongState(instance, 'be backed up', 'running', 'stopped');
+  if (instance && !isSettled(cluster, instance)) return wrongState(instance, 'be backed up', 'running', 'stopped');
   const busy = instance && busyDisks(cluster, instance);
   return busy ?? volumes.map((volume) => busyVolume(cluster, volume)).find(Boolean) ?? host;
 }
