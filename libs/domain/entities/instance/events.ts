@@ -91,6 +91,12 @@ export type EventDetails = Readonly<{
   execute?: string;
   group?: string;
   health?: string;
+  /** The id of the backup that a job makes or restores, and the name of its store. */
+  backup?: string;
+  store?: string;
+  /** Who wanted a backup that a backup-worker begins: a user, or else a plan. */
+  askedBy?: string;
+  plan?: string;
 }>;
 
 type WithStatus = Summary & Readonly<{ status: Partial<InstanceStatus> }>;

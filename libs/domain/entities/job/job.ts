@@ -46,6 +46,8 @@ export type Work = Readonly<{
   backups?: readonly string[];
   /** The id of the plan that it is for. */
   plan?: string;
+  /** Who wanted a backup that has begun. The events from then on name its backup-worker or its host. */
+  asker?: Readonly<{ askedBy?: string; plan?: string }>;
   /** For each volume of a restore, the backup's disk that fills it. */
   filling?: readonly Readonly<{ name: string; sizeMiB: number }>[];
   /** A restore has made its instance or its volume, which goes if that fails. */

@@ -69,6 +69,7 @@ export const VOLUME_EVENTS = {
   'volume.moving': 'Room is held for a copy that is to take its place',
   'volume.moved': 'It is in another pool, or on another host',
   'volume.reverted': 'Its data was put back to a snapshot',
+  'volume.backed-up': 'Its data is in a new backup',
   'volume.trashed': 'It went to the trash',
   'volume.restored': 'It left the trash',
   'volume.destroyed': 'It has ended for good',
@@ -132,6 +133,8 @@ function factOf(type: VolumeFact['type'], volume: VolumeDraft): VolumeFact {
 export const volumeCreated = (volume: VolumeDraft): VolumeFact => factOf('volume.created', volume);
 
 export const volumeReverted = (volume: VolumeDraft): VolumeFact => factOf('volume.reverted', volume);
+
+export const volumeBackedUp = (volume: VolumeDraft): VolumeFact => factOf('volume.backed-up', volume);
 
 /** The event is named for the weightiest of the changes. */
 export function volumeChanged(before: VolumeDraft, changes: Partial<VolumeDraft>): VolumeFact {

@@ -2,7 +2,7 @@
 import { describeReason } from '../../basics/reason';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import { accept, type Cluster, type ClusterFact, type Context, type Decider, type Decision } from '../../cluster';
-import { isGood } from '../../entities/backup/backup';
+import { backupFact, isGood } from '../../entities/backup/backup';
 import { type Job, type JobFact, jobFact, type Work } from '../../entities/job/job';
 import { heldFor, workOf } from '../jobs/begin';
 import { cancelling } from '../jobs/cancel';
@@ -28,12 +28,25 @@ export function uncopiedBy({ backups }: Cluster, { stores: [from = '', to = ''] 
   return wanted.map(({ id }) => id);
 }
 
-/** A copy and a prune take in all that has come up while they waited. */
-function workAtStart(cluster: Cluster, { kind, work }: Job): Work {
-  if (kind === 'copy') return { ...work, backups: uncopiedBy(cluster, work).slice(0, MAX_BACKUPS) };
-  if (kind !== 'prune') return work;
-  const deleting = cluster.backups.inStore(work.stores?.[0] ?? '', 'deleting');
-  return { ...work, backups: deleting.slice(0, MAX_BACKUPS).map(({ id }) => id) };
+/** A copy takes in all that has come up while it waited. */
+const workAtStart = (cluster: Cluster, { kind, work }: Job): Work =>
+  kind === 'copy' ? { ...work, backups: uncopiedBy(cluster, work).slice(0, MAX_BACKUPS) } : work;
+
+/**
+ * So does a prune. A scan may have listed a snapshot just before its own worker did. Such a snapshot stays for as long
+ * as either listing wants it, and the other just goes.
+ */
+function beginPrune({ backups }: Cluster, job: Job, claim: Job['claim']): ClusterFact[] {
+  const store = job.work.stores?.[0] ?? '';
+  const staying = backups.inStore(store).filter(({ state }) => state !== 'deleting');
+  const wanted = new Set(staying.map(({ stored }) => stored?.snapshot));
+  const deleting = backups.inStore(store, 'deleting').slice(0, MAX_BACKUPS);
+  const twins = deleting.filter(({ stored }) => wanted.has(stored?.snapshot));
+  const going = deleting.filter((each) => !twins.includes(each)).map(({ id }) => id);
+  return [
+    jobFact('job.claimed', job, { claim, work: { ...job.work, backups: going } }),
+    ...twins.map((twin) => backupFact('backup.deleted', twin)),
+  ];
 }
 
 /** A backup takes its disks only now, so that one which waits holds up nothing. */
@@ -44,7 +57,8 @@ function beginBackup(cluster: Cluster, job: Job, claim: Job['claim']): ClusterFa
   const host = readyHostOf(cluster, source);
   if (isRefused(host)) return host;
   const { volumes, instance } = source;
-  const plan = { id: job.id, kind: 'backup', host, volumes, instance, details: job.work } as const;
+  const asker = backup.plan ? { plan: backup.plan.name } : { askedBy: job.user };
+  const plan = { id: job.id, kind: 'backup', host, volumes, instance, details: { ...job.work, asker } } as const;
   return [
     jobFact('job.claimed', { ...job, host: host.name }, { claim, work: workOf(plan) }),
     ...heldFor(cluster, plan),
@@ -62,6 +76,7 @@ export function claimJob(cluster: Cluster, { job: id, worker, from }: Claim & Re
   if (job.claim) return accept([jobFact('job.claimed', job, { claim })]);
   const blocker = blockerOf(cluster, job);
   if (blocker) return refuse('conflict', describeReason(blocker));
+  if (job.kind === 'prune') return accept(beginPrune(cluster, job, claim));
   if (job.kind !== 'backup') return accept([jobFact('job.claimed', job, { claim, work: workAtStart(cluster, job) })]);
   const facts = beginBackup(cluster, job, claim);
   return isRefused(facts) ? facts : accept(facts);

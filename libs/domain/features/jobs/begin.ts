@@ -49,9 +49,10 @@ function subjectOf({ instance, about, volumes: [first] }: HostWork): Pick<JobDra
   return { project: instance.project, subject: { kind: 'instance', id: instance.id, name: instance.spec.name } };
 }
 
-export const detailsOf = (kind: JobKind, { snapshot }: Pick<Work, 'snapshot'> = {}): EventDetails => ({
+export const detailsOf = (kind: JobKind, { snapshot, backups, stores, asker }: Partial<Work> = {}): EventDetails => ({
   job: kind,
   snapshot: snapshot?.name,
+  ...(backups && { backup: backups[0], store: stores?.[0], ...asker }),
 });
 
 export function workOf({ volumes, instance, clone, details }: HostWork): Work {

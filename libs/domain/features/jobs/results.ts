@@ -8,6 +8,7 @@ import {
   movedTo,
   snapshotMemoryId,
   type Volume,
+  volumeBackedUp,
   volumeChanged,
   volumeCreated,
   type VolumeDraft,
@@ -150,6 +151,10 @@ function grown({ job: { work }, volumes, instance }: Done): Result {
   };
 }
 
+const backedUp = ({ volumes }: Done): Result => ({
+  facts: volumes.map((volume) => volumeBackedUp({ ...volume, ...OPENED })),
+});
+
 function restored({ cluster, job: { id, work }, host, volumes, instance, newId }: Done): Result {
   const isLocal = volumes.some((each) => (each.movingTo ?? each).host !== null);
   const status = { ...(isLocal && { home: host }) };
@@ -183,6 +188,6 @@ export const RESULTS: Readonly<Record<HostJobKind, readonly [StepType, (done: Do
   attach: ['instance.disks-changed', attached],
   detach: ['instance.disks-changed', detached],
   grow: ['instance.disks-changed', grown],
-  backup: ['instance.backed-up', () => ({})],
+  backup: ['instance.backed-up', backedUp],
   restore: ['instance.restored', restored],
 };

@@ -143,8 +143,16 @@ const REQUESTS: Readonly<Record<string, string>> = {
   ResumeInstance: 'resume it',
   StopInstance: 'stop it',
   StopInstances: 'stop it, along with others',
+  RestoreBackup: 'restore it in place from a backup, and to start it at once',
   DestroyInstance: 'destroy it',
   DestroyInstances: 'destroy it, along with others',
+};
+
+/** By the command that created it. */
+const ORIGINS: Readonly<Record<string, string>> = {
+  ImportInstance: 'It came from an export',
+  RestoreBackup: 'It came from a backup',
+  BeginBootTest: 'A plan was testing whether a backup boots',
 };
 
 const IMPERSONAL: readonly Type[] = ['instance.queued', 'instance.stopped', 'instance.destroyed'];
@@ -153,7 +161,9 @@ function ownCause(step: Step): Cause | null {
   const { type, command } = step;
   const request = IMPERSONAL.includes(type) && REQUESTS[command.type];
   if (request) return because(null, `${who(step)} asked to ${request}`);
-  if (command.type === 'ImportInstance' && type === 'instance.created') return because(null, 'It came from an export');
+  const origin = type === 'instance.created' && ORIGINS[command.type];
+  if (origin) return because(null, origin);
+  if (command.type === 'EndWork') return because(null, 'Its boot test had ended');
   if (command.type === 'AdoptRun' && type === 'instance.adopted')
     return because(null, 'The log did not know of that run');
   if (command.type === 'RecoverHost')

@@ -33,12 +33,17 @@ const JOBS: Readonly<Record<HostJobKind, string>> = {
   revert: 'put its disks back to the snapshot',
   'delete-snapshot': 'delete the snapshot',
   capture: 'copy out its disks',
-  backup: 'back up its disks',
-  restore: 'restore its disks from a backup',
+  backup: 'back up its disks to the store',
+  restore: 'restore its disks from the backup',
 };
 
-function jobOf({ job = '', snapshot }: EventDetails): string {
+/** A backup waits for a backup-worker, which is then the actor. */
+export const askerOf = ({ askedBy, plan }: EventDetails, by: string): string =>
+  plan === undefined ? (askedBy ?? by) : `The plan ${plan}`;
+
+function jobOf({ job = '', snapshot, backup = '', store = '' }: EventDetails): string {
   const work = lookUp(JOBS, job) ?? 'work on its disks';
+  if (job === 'backup' || job === 'restore') return `${work} ${job === 'backup' ? store : backup}`;
   return snapshot === undefined || job === 'clone' ? work : `${work} ${snapshot}`;
 }
 
@@ -97,14 +102,18 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (step: StepData) => strin
   'instance.migration-aborted': ({ on, to = '', error = 'no reason' }) =>
     `Its move to ${to} was given up, and it stayed on ${on}: ${error}`,
   'instance.released': () => 'What its migration had left on another host was gone',
-  'instance.job-begun': (step) => `${step.by} asked to ${jobOf(step)}`,
+  'instance.job-begun': (step) => `${askerOf(step, step.by)} asked to ${jobOf(step)}`,
   'instance.job-overdue': () => 'The work on its disks took too long, and was cancelled',
   'instance.job-failed': (step) => `The attempt to ${jobOf(step)} failed: ${step.error ?? 'no reason'}`,
   'instance.snapshotted': ({ snapshot = '' }) => `The snapshot ${snapshot} was taken`,
   'instance.reverted': ({ snapshot = '' }) => `Its disks were put back to the snapshot ${snapshot}`,
   'instance.snapshot-deleted': ({ snapshot = '' }) => `The snapshot ${snapshot} was deleted`,
-  'instance.backed-up': () => 'Its disks were backed up',
-  'instance.restored': () => 'Its disks were restored from a backup',
+  'instance.backed-up': ({ backup = '', store = '' }) =>
+    `Its disks were backed up to ${store}, as the backup ${backup}`,
+  'instance.restored': ({ backup }) =>
+    backup
+      ? `Its disks were restored from the backup ${backup}`
+      : 'Its disks were filled, and needed their backup no more',
   'instance.captured': () => 'Its disks were copied out',
   'instance.cloned': ({ status }) => (status.home ? 'Its disks were made, as a clone' : 'Its disks were cloned'),
   'instance.disks-changed': ({ spec, to, status }) => {

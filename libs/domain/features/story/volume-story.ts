@@ -3,13 +3,15 @@ import { idOf } from '../../basics/entity';
 import { type ClusterEvent, type EventOf, isEventOf } from '../../cluster/events';
 import { type Location, type VolumeDraft, type VolumeFact, volumeIn } from '../../entities/volume/volume';
 import { because, type Cause } from './causes';
-import { closed, sentenceOf, who } from './sentences';
+import { askerOf, closed, sentenceOf, who } from './sentences';
 import type { Setting, StoryStep } from './story';
 
 type Step = Readonly<{
   before: VolumeDraft;
   after: VolumeDraft;
   by: string;
+  /** The kind of job that its command begins or ends. */
+  job: string | undefined;
   /** Its instance's name. */ owner: string;
 }>;
 
@@ -23,6 +25,7 @@ function changeOf({ before, after }: Step): string {
     growingByMiB > before.growingByMiB && `began to grow by ${growingByMiB} MiB`,
     growingByMiB < before.growingByMiB && before.sizeMiB === sizeMiB && 'did not grow',
     before.movingTo && !after.movingTo && `stayed in ${placeOf(after)}`,
+    before.behind && !after.behind && `was filled from the backup ${before.behind.backup}`,
     snapshots.length > before.snapshots.length && 'gained a snapshot',
     snapshots.length < before.snapshots.length && 'lost a snapshot',
     before.keep !== keep && (keep ? 'was to be kept' : 'was no longer to be kept'),
@@ -32,10 +35,19 @@ function changeOf({ before, after }: Step): string {
   return changes.length > 0 ? `It ${changes.join(', and ')}` : 'Its record was brought up to date';
 }
 
+const sourceOf = ({ image, behind }: VolumeDraft): string =>
+  behind ? `, to be filled from the backup ${behind.backup}` : image === null ? '' : `, from the image ${image}`;
+
+function moveOf({ before, after, job }: Step): string {
+  if (after.behind && !before.behind) return `It was given a new disk${sourceOf(after)}`;
+  if (job === 'restore') return `Its data was put back to a backup, in ${placeOf(after)}`;
+  return `It moved from ${placeOf(before)} to ${placeOf(after)}`;
+}
+
 /** The compiler keeps this table whole. */
 const SENTENCES: Readonly<Record<VolumeFact['type'], (step: Step) => string>> = {
-  'volume.created': ({ by, after: { sizeMiB, pool, image } }) =>
-    `${by} created it${sizeMiB === null ? '' : ` with ${sizeMiB} MiB`} in the pool ${pool}${image === null ? '' : `, from the image ${image}`}`,
+  'volume.created': ({ by, after }) =>
+    `${by} created it${after.sizeMiB === null ? '' : ` with ${after.sizeMiB} MiB`} in the pool ${after.pool}${sourceOf(after)}`,
   'volume.changed': changeOf,
   'volume.placed': ({ before, after }) =>
     after.made && !before.made
@@ -43,8 +55,10 @@ const SENTENCES: Readonly<Record<VolumeFact['type'], (step: Step) => string>> = 
       : `${after.visited.at(-1) ?? 'A host'} was told to ${after.made ? 'open' : 'make'} it`,
   'volume.attached': ({ owner, after }) => `It was attached to ${owner} as ${after.shortName ?? ''}`,
   'volume.detached': ({ owner }) => `It was detached from ${owner}`,
-  'volume.moving': ({ after }) => `It began to move to ${placeOf(after.movingTo ?? after)}`,
-  'volume.moved': ({ before, after }) => `It moved from ${placeOf(before)} to ${placeOf(after)}`,
+  'volume.moving': ({ after, job }) =>
+    `It began to ${job === 'restore' ? 'be restored in' : 'move to'} ${placeOf(after.movingTo ?? after)}`,
+  'volume.moved': moveOf,
+  'volume.backed-up': () => 'It was backed up',
   'volume.reverted': () => 'Its data was put back to a snapshot',
   'volume.trashed': () => 'It went to the trash',
   'volume.restored': ({ by, after }) => `${by} restored it from the trash, as ${after.name}`,
@@ -52,9 +66,15 @@ const SENTENCES: Readonly<Record<VolumeFact['type'], (step: Step) => string>> = 
 };
 
 function jobCause(event: ClusterEvent & EventOf<'job'>): Cause {
-  const { kind, subject, state, reason } = event.data;
+  const { kind, subject, state, reason, status } = event.data;
   const job = `the ${kind} job ${idOf(event.stream)}, about ${subject.name}`;
-  if (state === 'running') return because(event, `${who(event)} began ${job}`);
+  const { asker, backups: [backup] = [], stores: [store = ''] = [] } = status.work ?? {};
+  if (asker) {
+    const wish = `back up ${subject.name} to the store ${store}`;
+    return because(event, `${askerOf(asker, who(event))} asked to ${wish}, as the backup ${backup ?? ''}`);
+  }
+  if (state === 'running')
+    return because(event, `${who(event)} began ${job}${backup ? `, from the backup ${backup}` : ''}`);
   return because(
     event,
     state === 'done' ? `That was the end of ${job}` : `The ${kind} job did not succeed: ${reason ?? state}`,
@@ -75,10 +95,13 @@ function purgeCause(event: ClusterEvent & Readonly<{ type: 'trash.purged' }>): C
 /** These sentences name who asked. */
 const PERSONAL: readonly VolumeFact['type'][] = ['volume.created', 'volume.restored'];
 
+const jobAmong = (companions: readonly ClusterEvent[]): (ClusterEvent & EventOf<'job'>) | undefined =>
+  companions.filter((each) => isEventOf('job', each)).find(({ type }) => type !== 'job.forgotten');
+
 function causeOf(event: EventOf<'volume'>, companions: readonly ClusterEvent[]): Cause | null {
   const purge = companions.find((each) => each.type === 'trash.purged');
   if (purge) return purgeCause(purge);
-  const job = companions.filter((each) => isEventOf('job', each)).find(({ type }) => type !== 'job.forgotten');
+  const job = jobAmong(companions);
   if (job) return jobCause(job);
   const removal = companions.find((each) => isEventOf('host', each));
   if (removal?.type === 'host.removed')
@@ -109,6 +132,7 @@ export const volumeStoryOf = (
     const others = companions.get(event.position) ?? [];
     const id = after.instance ?? before.instance;
     const owner = others.filter((each) => isEventOf('instance', each)).find(({ stream }) => idOf(stream) === id);
-    const text = SENTENCES[event.type]({ before, after, by: who(event), owner: owner?.data.name ?? 'its instance' });
+    const named = { by: who(event), owner: owner?.data.name ?? 'its instance', job: jobAmong(others)?.data.kind };
+    const text = SENTENCES[event.type]({ before, after, ...named });
     return { event, text: closed(text), cause: causeOf(event, others) };
   });
