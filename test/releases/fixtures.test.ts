@@ -112,7 +112,7 @@ describe.each(frozenVersions())('what %s stored', (version) => {
     });
   });
 
-  test('drover up on its folder serves the same, and starts its guests from their disks', async () => {
+  test('drover up on its folder serves the same, starts its guests from their disks, and restores its backup', async () => {
     cluster = new TestCluster(['--hosts', '2', '--sim-hosts', '1']);
     const { dir } = cluster;
     mkdirSync(dir, { mode: 0o700 });
@@ -132,11 +132,21 @@ describe.each(frozenVersions())('what %s stored', (version) => {
       expect(await readingOfCluster(api, span)).toMatchObject(served);
     });
     await cliOf(cluster).ok('admin verify');
-    const { digest } = await api.post('/v1/images', { name: 'copy', instance: 'marked' });
-    const copy = join(dir, 'blobs', digest.replace('sha256:', ''));
-    await output([requireProgram('qemu-io'), '-r', '-f', 'qcow2', '-c', `read ${MARK}`, copy]);
+    await expectMark(cluster, 'marked');
+    // 0.1.0 had no stores.
+    if (version === '0.1.0') return;
+    const { items } = await api.get('/v1/backups');
+    const { id } = items.find(({ instance }: any) => instance === 'marked');
+    await cliOf(cluster).ok('backup restore --name restored', id);
+    await expectMark(cluster, 'restored');
   });
 });
+
+async function expectMark({ api, dir }: TestCluster, instance: string): Promise<void> {
+  const { digest } = await api.post('/v1/images', { name: `copy-of-${instance}`, instance });
+  const copy = join(dir, 'blobs', digest.replace('sha256:', ''));
+  await output([requireProgram('qemu-io'), '-r', '-f', 'qcow2', '-c', `read ${MARK}`, copy]);
+}
 
 async function takeFreePorts(dir: string, ...files: string[]): Promise<void> {
   for (const path of files.map((file) => join(dir, file)))
