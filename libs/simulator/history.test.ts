@@ -1,8 +1,8 @@
 import { Auditor, type Finding, storyOf } from '#libs/domain';
 import { simulate } from '.';
 
-/** One each with plain instances, services and groups. */
-const SEEDS = [1, 2, 4];
+/** One each with plain instances, services, backups and groups. */
+const SEEDS = [1, 2, 3, 4];
 
 test.each(SEEDS)('the log of seed %i passes the audit, and reads as whole sentences', (seed) => {
   const { events } = simulate(seed);

@@ -1,13 +1,14 @@
-import type { ClusterEvent } from '#libs/domain';
+import { type ClusterEvent, idOf } from '#libs/domain';
 import type { Observation } from './world/observation';
 
-const describeEvent = ({ type, actor, data }: ClusterEvent): string =>
+const describeEvent = ({ type, stream, actor, data }: ClusterEvent): string =>
   [
     type,
     'name' in data && data.name,
     'meter' in data && `${data.state} ${data.host ?? ''} ${data.reason ?? ''}`,
     'size' in data && `of ${data.size} at ${data.revision} ${data.reason ?? ''}`,
     'hook' in data && `${data.hook ?? ''} ${data.remote ?? ''} ${data.error ?? ''}`,
+    'subject' in data && `${data.kind} of ${data.subject.name} ${idOf(stream).slice(0, 4)} ${data.reason ?? ''}`,
     'health' in data && data.health,
     'epoch' in data && `in epoch ${data.epoch}`,
     'by' in data && `by ${data.by}`,

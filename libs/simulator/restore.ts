@@ -9,7 +9,7 @@ import type { SimulatedCluster } from './cluster';
 import { useInstance } from './workload/instances';
 import type { World } from './world/world';
 
-const SERVICES = ['manager', 'scheduler', 'orchestrator', 'monitor'];
+const SERVICES = ['manager', 'scheduler', 'orchestrator', 'monitor', 'backup-worker'];
 
 /** Long enough for the messages of the old generation to have arrived. */
 const OUTAGE_MS = 3000;

@@ -8,6 +8,7 @@ import { lacksRoom, whichIsAmiss } from './referee/convergence';
 import { whoIsStranded } from './referee/failover';
 import { restoreAndGoOn } from './restore';
 import { SimulatedCluster } from './cluster';
+import { attendToBackups, scheduleBackupWork } from './workload/backups';
 import { repairGroups, scheduleGroupWork } from './workload/groups';
 import { repairServices, scheduleServiceWork } from './workload/services';
 import { LEASES_MS } from './workload/maintenance';
@@ -24,6 +25,8 @@ export type Options = Readonly<{
   groups?: boolean;
   /** Whether users have services too. Every eighth seed does, unless `faults` is given, and it has no groups. */
   services?: boolean;
+  /** Whether users have backups too. Every seventh seed does, unless `faults` is given. */
+  backups?: boolean;
   /** Whether it ends with a restore. Every fifth seed does, unless `faults` is given or it has services. */
   restore?: boolean;
   /** Gets the faults, the events and the guests' fates, in order. */
@@ -36,7 +39,7 @@ const TROUBLE_MS = 60_000;
 const TIMEOUTS = { stopGraceMs: 5000, pauseTimeoutMs: 5000, migrationTimeoutMs: 10_000, storageTimeoutMs: 10_000 };
 
 export function simulate(seed: number, options: Options = {}): Outcome {
-  const { faults, tell, services = !faults && seed % 8 === 2 } = options;
+  const { faults, tell, services = !faults && seed % 8 === 2, backups = !faults && seed % 7 === 3 } = options;
   const { groups = !faults && !services && seed % 4 === 0, restore = !faults && !services && seed % 5 === 0 } = options;
   const world = new World(seed);
   if (tell)
@@ -46,7 +49,7 @@ export function simulate(seed: number, options: Options = {}): Outcome {
     });
   try {
     const simulation = assemble(world);
-    live(simulation, { faults, groups, services });
+    live(simulation, { faults, groups, services, backups });
     if (restore) restoreAndGoOn(simulation);
     return { broken: null, events: world.log.events };
   } catch (error) {
@@ -74,7 +77,7 @@ function assemble(world: World): SimulatedCluster {
   return simulation;
 }
 
-function live(simulation: SimulatedCluster, { faults, groups, services }: Options): void {
+function live(simulation: SimulatedCluster, { faults, groups, services, backups }: Options): void {
   const { world, operator, referee } = simulation;
   const { random, clock } = world;
   let revive: (() => void) | undefined;
@@ -88,8 +91,10 @@ function live(simulation: SimulatedCluster, { faults, groups, services }: Option
   scheduleWork(simulation, TROUBLE_MS);
   if (groups) scheduleGroupWork(simulation, TROUBLE_MS);
   if (services) scheduleServiceWork(simulation, TROUBLE_MS);
+  if (backups) scheduleBackupWork(simulation, TROUBLE_MS);
   clock.pass(scheduleFaults(simulation, TROUBLE_MS, faults));
   world.outages = 0;
+  attendToBackups(simulation);
   // A command that is late may turn failover off at any time.
   const withFailover = (whatIsUnsettled: () => string | undefined) => (): string | undefined => {
     if (world.log.truth.settings.failover) return whatIsUnsettled();
@@ -100,7 +105,7 @@ function live(simulation: SimulatedCluster, { faults, groups, services }: Option
     simulation.settle(withFailover(() => whoIsStranded(world)));
     revive();
   }
-  simulation.settle(() => referee.whatIsUnsettled);
+  simulation.settle(() => attendToBackups(simulation) ?? referee.whatIsUnsettled);
   if (services) simulation.settle(() => referee.whatIsUnsettled ?? repairServices(simulation));
   if (world.log.truth.groups.size === 0) return;
   repairGroups(simulation);

@@ -8,7 +8,7 @@ import { type Options, type Outcome, simulate } from '#libs/simulator';
 import { runBenchmark, seconds } from './report';
 
 const USAGE =
-  'Usage: npm run soak -- [COUNT] [--from SEED] [--workers N], or npm run soak -- --story SEED; either takes --services';
+  'Usage: npm run soak -- [COUNT] [--from SEED] [--workers N], or npm run soak -- --story SEED; either takes --services and --backups';
 const MAX_WORKERS = 256;
 
 const OPTIONS = {
@@ -16,15 +16,18 @@ const OPTIONS = {
   workers: { type: 'string', default: '1' },
   story: { type: 'string' },
   services: { type: 'boolean' },
+  backups: { type: 'boolean' },
 } as const;
 
+/** What every seed is to have. */
+const extrasSchema = z.object({ services: z.boolean().optional(), backups: z.boolean().optional() });
 /** A worker takes every `step`th seed. */
-const shareSchema = z.object({ from: z.int(), end: z.int(), step: z.int(), services: z.boolean().optional() });
+const shareSchema = z.object({ from: z.int(), end: z.int(), step: z.int(), extras: extrasSchema });
 const resultSchema = z.object({ seed: z.int(), broken: z.string().nullable(), kinds: z.array(z.string()) });
 
 type Share = z.infer<typeof shareSchema>;
 type Result = z.infer<typeof resultSchema>;
-type Request = Readonly<{ story?: number; count: number; from: number; workers: number; services?: boolean }>;
+type Request = Readonly<{ story?: number; count: number; from: number; workers: number; extras: Share['extras'] }>;
 
 function whole(text: string, least = 0, most = Infinity): number {
   if (!/^\d{1,9}$/.test(text) || Number(text) < least || Number(text) > most) throw new Failure(USAGE);
@@ -39,7 +42,7 @@ function parse(args: readonly string[]): Request {
       count: whole(positionals.join(' ') || '1000', 1),
       from: whole(values.from),
       workers: whole(values.workers, 1, MAX_WORKERS),
-      services: values.services,
+      extras: { services: values.services, backups: values.backups },
     };
   } catch {
     throw new Failure(USAGE);
@@ -47,9 +50,9 @@ function parse(args: readonly string[]): Request {
 }
 
 async function soak(args: readonly string[]): Promise<void> {
-  const { story, count, from, workers, services } = parse(args);
+  const { story, count, from, workers, extras } = parse(args);
   if (story !== undefined) {
-    console.log(attempt(story, { services, tell: console.log }).broken ?? 'No promise was broken.');
+    console.log(attempt(story, { ...extras, tell: console.log }).broken ?? 'No promise was broken.');
     return;
   }
   const tally = { seeds: 0, failed: 0, events: 0 };
@@ -66,14 +69,17 @@ async function soak(args: readonly string[]): Promise<void> {
     from: from + n,
     end: from + count,
     step: workers,
-    services,
+    extras,
   }));
   await Promise.all(shares.map((share) => delegate(share, note)));
   const fences = Object.fromEntries(
     [...seen].flatMap(([kind, n]) => (kind.startsWith('by ') ? [[kind.slice(3), n]] : [])),
   );
   const unreached = Object.keys(EVENT_TYPES).filter(
-    (type) => /^(instance|host|group|service|relation|unit)\./.test(type) && type !== 'host.fenced' && !seen.has(type),
+    (type) =>
+      /^(instance|host|group|service|relation|unit|backup|backup-plan|store)\./.test(type) &&
+      type !== 'host.fenced' &&
+      !seen.has(type),
   );
   console.log(
     JSON.stringify({ from, ...tally, fences, unreached: unreached.sort(), seconds: seconds(performance.now()) }),
@@ -90,9 +96,9 @@ const delegate = (share: Share, note: (result: Result) => void): Promise<unknown
       .on('exit', resolve);
   });
 
-function work({ from, end, step, services }: Share): void {
+function work({ from, end, step, extras }: Share): void {
   for (let seed = from; seed < end; seed += step) {
-    const { broken, events } = attempt(seed, { services });
+    const { broken, events } = attempt(seed, extras);
     const kinds = events.map((event) => (event.type === 'host.fenced' ? `by ${event.data.by}` : event.type));
     parentPort?.postMessage({ seed, broken, kinds } satisfies Result);
   }

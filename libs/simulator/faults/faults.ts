@@ -10,10 +10,13 @@ type Fault = (world: World, ms: number, simulation: SimulatedCluster) => unknown
 
 const anyHost = ({ random, machines }: World): string => random.pick(machines).name;
 const anyOf = (world: World, service: string): string => world.random.pick(world.all(service)).name;
-const anyOnNats = (world: World): string =>
-  world.random.chance(0.5) ? anyHost(world) : anyOf(world, world.random.pick(SERVICES));
+const anyOnNats = (world: World): string => (world.random.chance(0.5) ? anyHost(world) : anyService(world));
 
 const SERVICES = ['manager', 'manager', 'monitor', 'monitor', 'scheduler', 'orchestrator'];
+const WITH_BACKUPS = [...SERVICES, 'backup-worker', 'backup-worker', 'backup-worker'];
+
+const anyService = (world: World): string =>
+  anyOf(world, world.random.pick(world.all('backup-worker').length > 0 ? WITH_BACKUPS : SERVICES));
 
 const ofProcess =
   (inject: typeof crash): Fault =>
@@ -97,7 +100,7 @@ const NETWORK_FAULTS = {
 const STORE_FAULTS = {
   postgresAway: stopPostgres,
   postgresFar(world, ms) {
-    const name = anyOf(world, world.random.pick(SERVICES));
+    const name = anyService(world);
     const how = world.random.pick(['away', 'slow'] as const);
     world.log[how].add(name, ms);
     return `${name} ${how}`;

@@ -12,15 +12,17 @@ import {
   type ShortOrders,
 } from '#libs/control';
 import { DEFAULT_SETTINGS, LOCAL_POOL, SHARED_POOL } from '#libs/domain';
-import type { Listener } from '../world/listener';
+import type { BackupHost, Listener } from '../world/listener';
 import { type ProcessTimers, RELEASE, type World } from '../world/world';
+import { SimulatedExports } from './exports';
+import type { Guest } from './guest';
 import { SimulatedHealthChecker } from './health-checker';
 import type { Machine } from './machine';
 import { Watchdog } from './watchdog';
 
 export const HOST_SIZE = { cores: 4, memoryMiB: 4096 } as const;
 
-const FEATURES = ['shared-storage', 'migration', 'jobs', 'volumes'];
+const FEATURES = ['shared-storage', 'migration', 'jobs', 'volumes', 'backups', 'instant-restore'];
 const HARDWARE = { cpus: ['qemu64'], machines: ['pc-q35-7.2'], processor: 'simulated' } as const;
 const POOLS = [LOCAL_POOL, SHARED_POOL].map((name) => ({ name, totalMiB: 1_000_000, freeMiB: 1_000_000 }));
 const WITH_SLOT = { features: [...FEATURES, 'fencing'], fencingFault: undefined };
@@ -30,6 +32,7 @@ const WITHOUT_SLOT = { features: FEATURES, fencingFault: 'it cannot read its slo
 export class SimulatedAgent implements Listener {
   private readonly agent: Agent;
   private readonly healthChecker: SimulatedHealthChecker;
+  private readonly exports = new SimulatedExports(this.machine, this.later.bind(this), this.endJob.bind(this));
   /** It may have died, and this process not have noticed yet. */
   private watchdog: Watchdog | undefined;
   private grant: Renewal['grant'];
@@ -55,6 +58,7 @@ export class SimulatedAgent implements Listener {
     machine.onChange = (guest) =>
       self.after(0, () => {
         this.agent.observe(guest.run.run, guest.status);
+        this.exports.notice(guest);
         this.beatIfNews();
       });
     if (machine.watchdog?.isAlive) this.attach(machine.watchdog);
@@ -70,6 +74,10 @@ export class SimulatedAgent implements Listener {
 
   onProbe(answer: (heartbeat: unknown) => void): void {
     answer(this.heartbeat());
+  }
+
+  onBackupCall(respond: (host: BackupHost) => void): void {
+    respond(this.exports);
   }
 
   private follow(orders: Orders | ShortOrders): void {
@@ -153,26 +161,36 @@ export class SimulatedAgent implements Listener {
         return this.healthChecker.drain(action.run, action.attempt);
       case 'hook':
         return this.healthChecker.followHook(action.run, action.hook);
-      case 'keep':
       case 'update-job':
+        return this.exports.update(action.job);
       case 'abort-job':
+        return this.exports.abort(action.job);
+      case 'keep':
         return;
     }
   }
 
   private work(order: JobOrder): void {
-    const { job, instance, cancel } = order;
+    const { job, kind, cancel } = order;
+    if (kind === 'backup' || kind === 'restore') return this.exports.begin(order, this.guestOf(order));
+    this.later(() => {
+      const error = this.machine.disks.perform(order, this.guestOf(order), !cancel && !this.machine.isFaulty());
+      this.endJob(job, error ?? null);
+    });
+  }
+
+  private guestOf({ instance }: JobOrder): Guest | undefined {
+    return [...this.machine.guests.values()].find(({ isInUse, run }) => isInUse && run.instance === instance);
+  }
+
+  private endJob(job: string, error: string | null): void {
+    this.agent.diskJobs.endJob({ job, error, digests: [] });
+    this.beatIfNews();
+  }
+
+  private later(work: () => void): void {
     const inThisLife = this.self.bind();
-    this.machine.later(() =>
-      inThisLife(() => {
-        const guest = [...this.machine.guests.values()].find(
-          ({ isInUse, run }) => isInUse && run.instance === instance,
-        );
-        const error = this.machine.disks.perform(order, guest, !cancel && !this.machine.isFaulty());
-        this.agent.diskJobs.endJob({ job, error: error ?? null, digests: [] });
-        this.beatIfNews();
-      }),
-    );
+    this.machine.later(() => inThisLife(work));
   }
 
   private beatIfNews(): void {

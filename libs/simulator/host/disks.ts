@@ -1,6 +1,7 @@
-// A host's disks, and its jobs on them. A file is only its name: what counts is which of them are there, and opened.
+// A host's disks, and its jobs on them. A snapshot has no data here: a revert just blanks the disk.
 import type { DiskSpec, JobOrder, RunSpec } from '#libs/control';
 import { LOCAL_POOL } from '#libs/domain';
+import { DiskData, type Folder } from './disk-data';
 import { Guest } from './guest';
 
 export type DiskObservation = Readonly<
@@ -9,32 +10,45 @@ export type DiskObservation = Readonly<
   | { kind: 'opened'; guest: Guest; disks: readonly DiskSpec[] }
   /** A guest has gone on with a copy, so this file lacks its later writes. */
   | { kind: 'outdated'; file: string }
+  /** A backup's instant has been taken. */
+  | { kind: 'exported'; job: string; checkpoint: string }
 >;
 
 type File = Readonly<{ id: string; storage: string }>;
 
 type DiskWorld = Readonly<{
-  storage: Readonly<{ files: Set<string> }>;
+  storage: Readonly<{ files: Folder }>;
   tell(observation: DiskObservation): void;
   machineOf(host: string): Readonly<{ isOn: boolean; disks: SimulatedDisks }>;
 }>;
 
 export class SimulatedDisks {
-  readonly localFiles = new Set<string>();
+  readonly localFiles: Folder = new Map();
   /** The keys of what its latest orders offer. */
   offered: readonly string[] = [];
 
   constructor(private readonly world: DiskWorld) {}
 
-  filesIn(storage: string): Set<string> {
+  dataOf({ id, storage }: File): DiskData | undefined {
+    return this.filesIn(storage).get(id);
+  }
+
+  add({ id, storage }: File, data = new DiskData()): void {
+    this.filesIn(storage).set(id, data);
+  }
+
+  filesIn(storage: string): Folder {
     return storage === LOCAL_POOL ? this.localFiles : this.world.storage.files;
   }
 
   /** Makes the disks that are new, and says what is missing of those that are not. */
   prepare({ disks, resume, incoming }: Pick<RunSpec, 'disks' | 'resume' | 'incoming'>): string | undefined {
-    for (const { id, storage, exists, formerly = [] } of disks) {
+    for (const { id, storage, exists, behind, formerly = [] } of disks) {
       const files = this.filesIn(storage);
-      if (formerly.some((old) => files.delete(old)) || !exists) files.add(id);
+      const old = formerly.find((each) => files.has(each)) ?? id;
+      const data = files.get(old) ?? (exists ? undefined : new DiskData(behind));
+      files.delete(old);
+      if (data) files.set(id, data);
     }
     for (const { to } of incoming?.files ?? []) this.add(to);
     return this.whatIsMissing([...disks, ...(resume ? [resume] : [])]);
@@ -57,7 +71,12 @@ export class SimulatedDisks {
     const holder = from?.disks ?? this;
     const fault = holder.prepare({ disks }) ?? holder.whatIsMissing(files.map((file) => file.from));
     if (fault !== undefined) return fault;
-    for (const file of [...targets, ...files.map(({ to }) => to), ...(memory ? [memory] : [])]) this.add(file);
+    for (const file of [...files.map(({ to }) => to), ...(memory ? [memory] : [])]) this.add(file);
+    for (const [index, disk] of disks.entries()) {
+      const target = targets[index];
+      if (target) this.add(target, holder.dataOf(disk)?.copy(kind === 'move'));
+      if (kind === 'revert') this.add(disk);
+    }
     if (guest) this.change(guest, job);
     return undefined;
   }
@@ -70,10 +89,6 @@ export class SimulatedDisks {
     guest.run = { ...guest.run, spec: { ...guest.run.spec, disks: [...others, ...added] } };
     if (kind === 'move') this.world.tell({ kind: 'outdated', file: disk.id });
     this.world.tell({ kind: 'opened', guest, disks: added });
-  }
-
-  private add({ id, storage }: File): void {
-    this.filesIn(storage).add(id);
   }
 
   private whatIsMissing(files: readonly File[]): string | undefined {

@@ -1,6 +1,9 @@
 // One QEMU, as the driver handles it. It has none of QEMU's locks, so the protocol alone must keep the promises.
 import type { DesiredState, GuestStatus, Run, Transfer } from '#libs/control';
 import type { Random } from '../world/random';
+import type { DiskData } from './disk-data';
+
+type File = Readonly<{ id: string; storage: string }>;
 
 /** With `stopped`, a guest that was in use was ended on orders. */
 export type GuestObservation = Readonly<{ kind: 'executes' | 'stopped'; guest: Guest }>;
@@ -10,7 +13,11 @@ export type GuestHost = Readonly<{
   name: string;
   guests: ReadonlyMap<string, Guest>;
   world: Readonly<{ random: Random; tell(observation: GuestObservation): void; machineOf(host: string): GuestHost }>;
-  disks: Readonly<{ filesIn(storage: string): Set<string>; prepare(spec: Run['spec']): string | undefined }>;
+  disks: Readonly<{
+    dataOf(file: File): DiskData | undefined;
+    add(file: File, data?: DiskData): void;
+    prepare(spec: Run['spec']): string | undefined;
+  }>;
   isFaulty(): boolean;
   later(work: () => void): void;
   onChange(guest: Guest): void;
@@ -56,7 +63,15 @@ export class Guest {
       const listening = { address: this.machine.name, port: 1, diskPort: null };
       return { state: 'starting', listening, received: stage === 'received' };
     }
-    return { state: stage === 'paused' ? 'paused' : 'running', forwards: [], transfer };
+    const filled = this.run.spec.disks
+      .filter((disk) => disk.behind && this.machine.disks.dataOf(disk)?.isPartial === false)
+      .map(({ id }) => id);
+    return {
+      state: stage === 'paused' ? 'paused' : 'running',
+      forwards: [],
+      transfer,
+      ...(filled.length > 0 && { filled }),
+    };
   }
 
   launch(): void {
@@ -108,15 +123,21 @@ export class Guest {
       if (!canGo || this.machine.isFaulty())
         return this.report({ attempt, state: 'failed', reason: 'the stream broke' });
       if (save) {
-        this.machine.disks.filesIn(save.to.storage).add(save.to.id);
+        this.machine.disks.add(save.to);
         return this.finish({ state: 'suspended' });
       }
       this.stage = 'sent';
       this.report({ attempt, state: 'sent' });
-      if (target) target.memory = this.memory;
+      if (target) this.handOver(target);
       target?.enter('received');
       if (target?.desired) target.steer(target.desired);
     });
+  }
+
+  private handOver(target: Guest): void {
+    target.memory = this.memory;
+    for (const disk of target.run.spec.disks)
+      if (disk.copyOf) target.machine.disks.add(disk, this.machine.disks.dataOf(disk.copyOf)?.copy(true));
   }
 
   private enter(stage: Stage): void {

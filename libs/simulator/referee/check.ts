@@ -12,5 +12,8 @@ export type Check = Readonly<{
 
 export const instancesOf = ({ log }: World): Instance[] => [...log.truth.instances.values()];
 
+/** A plan makes one to see that a backup boots, and then deletes it for good. */
+export const isOfBootTest = (name: string): boolean => name.startsWith('boot-test-');
+
 export const guestsOf = ({ guests }: World, instance: string): Guest[] =>
   guests.filter(({ run }) => run.instance === instance);

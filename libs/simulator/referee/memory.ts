@@ -12,11 +12,15 @@ export const nothingIsForgotten = (world: World): Check => ({
       !ownedFiles(world).has(observation.file),
       `promise 6: ${observation.file} was deleted, though something has it`,
     );
+    const user = world.guests.find(
+      ({ isInUse, run }) => isInUse && run.spec.disks.some(({ id }) => id === observation.file),
+    );
+    assert(!user, `promise 6: ${observation.file} was deleted, though a guest has it open`);
   },
   whatIsUnsettled() {
     const owned = ownedFiles(world);
     const folders = [world.storage.files, ...world.machines.map(({ disks }) => disks.localFiles)];
-    const litter = folders.flatMap((files) => [...files]).find((file) => !owned.has(file));
+    const litter = folders.flatMap((files) => [...files.keys()]).find((file) => !owned.has(file));
     return litter && `the file ${litter} belongs to nothing`;
   },
 });

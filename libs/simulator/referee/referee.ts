@@ -1,4 +1,6 @@
 import type { World } from '../world/world';
+import { backupJobsKeepTheirLimits } from './backup-jobs';
+import { backupsAreTrue, disksAreFilled, restoresAreTrue } from './backups';
 import type { Check } from './check';
 import { commandsAreKept } from './commands';
 import { groupsConverge } from './convergence';
@@ -20,14 +22,19 @@ const CHECKS: readonly ((world: World) => Check)[] = [
   troubleStopsNoGuest,
   nothingHangs,
   guestsFailOver,
-  allFollowsFromTheLog,
   nothingIsForgotten,
   volumesAreKept,
+  backupsAreTrue,
+  restoresAreTrue,
+  disksAreFilled,
+  backupJobsKeepTheirLimits,
   identitiesHold,
   stepsKeepTheirLimits,
   groupsConverge,
   hooksKeepTheirOrder,
   servicesLeaveNothing,
+  // It replays the whole log, so it is asked only once the others are content.
+  allFollowsFromTheLog,
 ];
 
 /** Holds the cluster to its promises at every step, and says when it has come to rest. */

@@ -1,4 +1,3 @@
-// Each rule is taken out from here, with no switch in the product, and the search stops at the earliest seed that fails.
 import { HostMonitor, SlotReader } from '#libs/control';
 import * as slotReader from '../../control/agent/slot-reader';
 import * as manager from '../../control/manager/decide-batch';
@@ -14,30 +13,9 @@ import * as nextHook from '../../domain/features/services/units/next-hook';
 import * as hook from '../../domain/features/services/units/hook';
 import * as loss from '../../domain/features/failover/lose-host';
 import * as filters from '../../placement/filters';
-import type { FaultName } from '../faults/faults';
-import { simulate } from '../run';
-
-const MOST_SEEDS = 500;
+import { feed, replace, type Rule, testWithoutEach } from './sabotage.testing';
 
 const RUNS_TWICE = /^promise 2: .* executes on/;
-
-/** A spy would keep every call, and there are millions. */
-function replace(owner: any, name: string, spoil: (real: (...args: any[]) => any) => unknown) {
-  const real = owner[name];
-  owner[name] = spoil(real);
-  return () => (owner[name] = real);
-}
-
-/** Alters the arguments of a function or a method. */
-const feed = (owner: object, name: string, alter: (...args: any[]) => unknown[]) =>
-  replace(
-    owner,
-    name,
-    (real) =>
-      function (this: unknown, ...args: unknown[]) {
-        return real.apply(this, alter(...args));
-      },
-  );
 
 /** Takes a rule out only while a manager decides one type of command, so that the proposers keep it. */
 const inManager = (type: commands.CommandType, takeOut: () => () => void) =>
@@ -49,17 +27,6 @@ const inManager = (type: commands.CommandType, takeOut: () => () => void) =>
       putBack?.();
     }
   });
-
-/** `faults` are those that the rule is there for. With only these, and `from` a seed that has failed, the search is short. */
-type Rule = Readonly<{
-  takeOut: () => () => void;
-  complaint: RegExp;
-  faults?: FaultName[];
-  from?: number;
-  groups?: boolean;
-  services?: boolean;
-  restore?: true;
-}>;
 
 const RULES: Record<string, Rule> = {
   'the lease wait': {
@@ -130,6 +97,7 @@ const RULES: Record<string, Rule> = {
     complaint: /^a restore killed/,
     groups: false,
     services: false,
+    backups: false,
     restore: true,
     from: 44,
   },
@@ -192,15 +160,4 @@ const RULES: Record<string, Rule> = {
   },
 };
 
-test.each(Object.entries(RULES))('without %s, some seed fails that passes with it', (_name, rule) => {
-  const { takeOut, complaint, from = 1, ...options } = rule;
-  const putBack = takeOut();
-  let [seed, broken]: [number, string | null] = [from - 1, null];
-  try {
-    while (!complaint.test(broken ?? '') && seed < MOST_SEEDS) broken = simulate(++seed, options).broken;
-  } finally {
-    putBack();
-  }
-  expect(broken).toMatch(complaint);
-  expect(simulate(seed, options).broken).toBeNull();
-});
+testWithoutEach(RULES);

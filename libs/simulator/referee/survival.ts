@@ -13,7 +13,7 @@ import {
 import type { Machine } from '../host/machine';
 import type { Death, Watchdog } from '../host/watchdog';
 import type { Observer, World } from '../world/world';
-import type { Check } from './check';
+import { type Check, isOfBootTest } from './check';
 import { chosenIn, followSteps, isUpToDate, membersOf, needsReplacing, isStaying } from './members';
 
 const ENDS_GUESTS = ['StopInstance', 'RestartInstance', 'DestroyInstance', 'EvacuateInstance'];
@@ -64,7 +64,7 @@ export function troubleStopsNoGuest(world: World): Check {
 function noteUnwanted({ log }: World, event: ClusterEvent, unwanted: Set<string>): void {
   if (!isEventOf('instance', event)) return;
   const hasLostLastUnit = event.command.type === 'StepUnit' && log.truth.units.of(idOf(event.stream)).length === 0;
-  if (!hasLostLastUnit && !ENDS_GUESTS.includes(event.command.type)) return;
+  if (!hasLostLastUnit && !isOfBootTest(event.data.name) && !ENDS_GUESTS.includes(event.command.type)) return;
   const run = log.truth.instances.get(idOf(event.stream))?.run;
   if (run?.want === 'shutdown' || run?.want === 'gone') unwanted.add(run.id);
 }

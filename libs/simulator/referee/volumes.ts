@@ -4,7 +4,7 @@ import type { DiskSpec } from '#libs/control';
 import { type ClusterEvent, idOf, isEventOf } from '#libs/domain';
 import { Guest } from '../host/guest';
 import { World } from '../world/world';
-import type { Check } from './check';
+import { type Check, isOfBootTest } from './check';
 
 export function volumesAreKept(world: World): Check {
   const outdated = new Set<string>();
@@ -31,8 +31,10 @@ export function volumesAreKept(world: World): Check {
     const id = idOf(event.stream);
     if (event.type === 'volume.trashed') trashed.add(id);
     if (event.type === 'volume.restored') trashed.delete(id);
+    // An instant restore in place has given it a blank disk, and its data to another volume.
+    if (event.data.status.behind && event.data.status.visited.length === 0) written.delete(id);
     // Nobody here asks to skip the trash.
-    if (event.type === 'volume.destroyed' && written.has(id))
+    if (event.type === 'volume.destroyed' && written.has(id) && !isOfBootTest(event.data.name))
       assert(trashed.has(id), `volumes: ${event.data.name} was deleted without going through the trash`);
   };
   return {

@@ -18,6 +18,8 @@ export type Observation = Readonly<
   | { kind: 'marked'; host: Host }
   /** By the power-off command. */
   | { kind: 'switched-off'; machine: Machine; epoch: number }
+  /** Snapshots or data have left a store. */
+  | { kind: 'pruned' }
   | MachineObservation
   | HookObservation
 >;

@@ -1,4 +1,5 @@
 import type { Pulse } from '#libs/control';
+import type { Folder } from '../host/disk-data';
 import type { Clock } from './clock';
 import type { Random } from './random';
 import { Outages } from './outages';
@@ -11,7 +12,7 @@ const SLOWEST_MS = 5000;
 
 /** The shared folder. Its troubles are each party's own, and touch the slots alone: a guest executes through them. */
 export class SharedStorage {
-  readonly files = new Set<string>();
+  readonly files: Folder = new Map();
   /** By the host's id. */
   readonly slots = new Map<string, Slot>();
   /** Those who get errors, those who get no answer until it mends, and those who get late ones. */

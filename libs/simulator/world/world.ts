@@ -11,10 +11,19 @@ import { Log } from './log';
 import { Network } from './network';
 import { Program } from './program';
 import { SharedStorage } from './storage';
+import { SimulatedStore } from './store';
 
 export const RELEASE = '1.0.0';
 
-const SUBJECTS = ['onCommands', 'onEvents', 'onHeartbeat', 'onOrders', 'onProbe'] as const;
+const SUBJECTS = [
+  'onCommands',
+  'onEvents',
+  'onHeartbeat',
+  'onOrders',
+  'onProbe',
+  'onPresence',
+  'onBackupCall',
+] as const;
 
 /** What a process can do to itself, whatever it holds. */
 export type ProcessTimers = Readonly<{ after(ms: number, work: () => void): void }> &
@@ -43,6 +52,7 @@ export class World {
   /** How likely a commit is to lose its answer, whether or not it went through. */
   doubtfulCommits = 0;
   private readonly subscribers = new Map<string, Program[]>();
+  private readonly stores = new Map<string, SimulatedStore>();
 
   constructor(seed: number) {
     this.random = new Random(seed);
@@ -80,6 +90,12 @@ export class World {
     const machine = this.machines.find(({ name }) => name === host);
     assert(machine, `there is no host ${host}`);
     return machine;
+  }
+
+  storeOf(name: string): SimulatedStore {
+    const store = this.stores.get(name) ?? new SimulatedStore();
+    this.stores.set(name, store);
+    return store;
   }
 
   /** To every process that listens on the subject, or to the one named. */
