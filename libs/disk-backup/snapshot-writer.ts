@@ -3,6 +3,7 @@
 // A blob counts as stored if the index lists it, or if a task of this very writer has taken it on. A task that fails
 // fails the writer, so nothing rests on a promise that was not kept.
 import { type BlobType, ID_BYTES, type Pack, takingTurns, type TreeFile, writeSnapshot } from '#libs/restic';
+import { confirmIndex, confirmSnapshot, type Guard, type Repository } from '#libs/restic';
 import { logFailure } from '#libs/runtime';
 import { BLOCK_BYTES } from './blocks';
 import { type Job, repositoryOf } from './job';
@@ -44,6 +45,7 @@ export class SnapshotWriter {
 
   /** If the work fails, the packs that it finished are still listed, where that can be done. */
   static async use<T>(job: Job, signal: AbortSignal, work: (writer: SnapshotWriter) => Promise<T>): Promise<T> {
+    await job.repository.backend.keepRoomToPrune?.(job.locked.index.size);
     let writer: SnapshotWriter | undefined;
     try {
       return await job.part(signal, (part) => work((writer = new SnapshotWriter(part))));
@@ -91,15 +93,19 @@ export class SnapshotWriter {
     const listener = { claim: this.claims('tree'), moved: files.map(({ ids }) => ids.buffer as ArrayBuffer) };
     const [tree = ''] = await this.keep(await job.run(queue, 'saveTree', { files, timeMs: label.timeMs }, listener));
     await this.writeIndex(job.signal);
-    await job.locked.lock.confirm();
-    const snapshot = await writeSnapshot(job.repository, { ...label, tree });
-    // This process may have stood still between the look and the write.
-    await job.locked.lock.confirm().catch(async (error: unknown) => {
-      const { backend } = repositoryOf(job.locked.access, AbortSignal.timeout(SALVAGE_MS));
-      await backend.remove(`snapshots/${snapshot}`).catch(logFailure(job.locked.logger, 'cannot take back a snapshot'));
-      throw error;
-    });
+    const snapshot = await writeSnapshot(this.guarded(job.signal), { ...label, tree });
+    await confirmSnapshot(this.guard(), snapshot);
     return snapshot;
+  }
+
+  private guarded(signal: AbortSignal): Repository {
+    const { access, lock } = this.job.locked;
+    return repositoryOf(access, signal).guardedBy(() => lock.confirm());
+  }
+
+  private guard(): Guard {
+    const { access, lock, logger } = this.job.locked;
+    return { lock, logger, backend: repositoryOf(access, new AbortController().signal).backend };
   }
 
   private claims(type: BlobType): (id: string) => boolean {
@@ -120,14 +126,13 @@ export class SnapshotWriter {
   }
 
   private writeIndex(signal: AbortSignal): Promise<void> {
-    const { lock, indexCache, access } = this.job.locked;
+    const { indexCache } = this.job.locked;
     this.indexedAtMs = performance.now();
     return this.inTurn(async () => {
       const packs = [...this.unindexed];
       if (packs.length === 0) return;
-      // Without the lock a prune may have removed them, and later backups would trust the index.
-      await lock.confirm();
-      await indexCache.write(repositoryOf(access, signal), packs);
+      const files = await indexCache.write(this.guarded(signal), packs);
+      await confirmIndex(this.guard(), files);
       for (const pack of packs) {
         this.unindexed.delete(pack);
         for (const { type, id } of pack.blobs) this.claimed[type].delete(id);

@@ -1,5 +1,6 @@
 import { isAbsolute, join } from 'node:path';
 import { type Bandwidth, DamagedData, isId, Lock, openBackend, type Place, removeStaleLocks } from '#libs/restic';
+import { freeBytesIn, withoutReserve } from '#libs/restic';
 import { repair, type Repository, requireOneLogin, Restic, type Snapshot, sweepDrafts } from '#libs/restic';
 import { claimFolder, Failure, type Logger, logFailure } from '#libs/runtime';
 import { anyOf, Job, meter, repositoryOf } from './job';
@@ -24,6 +25,8 @@ const INIT_WAIT_MS = 60_000;
 /** One lane can move about this much, so a slow store needs few of the slots that all stores share. */
 const LANE_MIB_PER_SECOND = 16;
 
+const MAX_PRUNE_ROUNDS = 10;
+
 const NEVER = new AbortController().signal;
 
 function requireIds(ids: readonly string[]): void {
@@ -43,6 +46,16 @@ function copiesBySource(ids: readonly string[], sources: Snapshot[], targets: Sn
       return copy === undefined ? [] : [[id, copy] as const];
     }),
   );
+}
+
+/** A folder that is nearly full is pruned in rounds, each with the room that the last has made. */
+async function pruneWithinRoom(restic: Restic, root: string): Promise<void> {
+  for (let round = 0, before = 0; round < MAX_PRUNE_ROUNDS; round++) {
+    const freeBytes = await freeBytesIn(root);
+    if (round > 0 && freeBytes <= 1.25 * before) return;
+    await restic.prune(Math.floor(freeBytes / 2));
+    before = freeBytes;
+  }
 }
 
 export class ResticStore implements Store {
@@ -91,7 +104,7 @@ export class ResticStore implements Store {
     const { backend } = await this.repository(watch.signal);
     const unwanted = new Set(snapshots);
     const remaining = async (): Promise<string[]> => (await backend.list('snapshots')).filter((id) => unwanted.has(id));
-    await this.runRestic(watch, async (restic) => restic.forget(await remaining()));
+    await this.withRoom(() => this.runRestic(watch, async (restic) => restic.forget(await remaining())));
     // restic passes over one that it cannot read, and still succeeds.
     const [left] = await remaining();
     if (left !== undefined) throw new Failure(`restic did not remove the snapshot ${left}, which may be damaged.`);
@@ -99,8 +112,10 @@ export class ResticStore implements Store {
 
   async prune(watch: Watch): Promise<void> {
     await this.opened(watch.signal);
-    if (isAbsolute(this.access.url)) await sweepDrafts(this.access.url);
-    await this.runRestic(watch, (restic) => restic.prune());
+    const { url } = this.access;
+    if (!isAbsolute(url)) return this.runRestic(watch, (restic) => restic.prune());
+    await sweepDrafts(url);
+    await this.withRoom(() => this.runRestic(watch, (restic) => pruneWithinRoom(restic, url)));
   }
 
   async copyTo(target: Store, snapshots: readonly string[], watch: Watch): Promise<Map<string, string>> {
@@ -185,6 +200,10 @@ export class ResticStore implements Store {
   private async snapshots(signal: AbortSignal): Promise<Snapshot[]> {
     const { access, snapshots } = await this.opened(signal);
     return snapshots.read(repositoryOf(access, signal));
+  }
+
+  private withRoom(work: () => Promise<void>): Promise<void> {
+    return isAbsolute(this.access.url) ? withoutReserve(this.access.url, work) : work();
   }
 
   /** A restic that was killed leaves its locks, which would keep every backup out. */

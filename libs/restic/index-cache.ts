@@ -37,11 +37,12 @@ export class IndexCache {
     });
   }
 
-  /** Lists packs that are in the store. */
-  async write(repository: Repository, packs: readonly Pack[]): Promise<void> {
+  /** Lists packs that are in the store. Gives the packs of each file that it wrote. */
+  async write(repository: Repository, packs: readonly Pack[]): Promise<Map<string, Pack[]>> {
     const written = await writeIndexFiles(repository, packs);
     // A refresh that is under way may have listed the files before these were there.
     await this.inTurn(() => written.forEach((group, file) => this.add(file, group)));
+    return written;
   }
 
   private add(file: string, packs: readonly Pack[]): void {

@@ -1,6 +1,7 @@
 export { openBackend, type Place } from './backends';
 export { Bandwidth } from './backends/bandwidth';
 export { sweepDrafts } from './backends/folder';
+export { freeBytesIn, withoutReserve } from './backends/reserve';
 export type { S3Login } from './backends/location';
 export type { BlobIndex, Copy } from './blob-index';
 export { asDamage, DamagedData } from './damage';
@@ -8,6 +9,7 @@ export { ID_BYTES, idAt, idOf, isId, packPath } from './format/names';
 export { type BlobType, openBlob, type Pack, PackBuilder, sealedBound } from './format/pack';
 export { readSnapshot, type Snapshot, writeSnapshot } from './format/snapshot';
 export { decodeTree, encodeTree, type TreeFile } from './format/tree';
+export { confirmIndex, confirmSnapshot, type Guard } from './guarded-write';
 export { IndexCache } from './index-cache';
 export { Lock, removeStaleLocks } from './lock';
 export { findFault } from './pack-check';

@@ -90,8 +90,9 @@ export class Restic {
       await this.run(['forget', '--', ...snapshots.slice(at, at + IDS_PER_RUN)]);
   }
 
-  prune(): Promise<void> {
-    return this.run(['prune']);
+  /** It writes all the data that it moves before it deletes any, so that may have to be bounded. */
+  prune(maxRepackBytes?: number): Promise<void> {
+    return this.run(['prune', ...(maxRepackBytes === undefined ? [] : [`--max-repack-size=${maxRepackBytes}`])]);
   }
 
   async copyFrom(source: ProgramStore, snapshots: readonly string[]): Promise<void> {

@@ -18,7 +18,13 @@ export class Repository {
   constructor(
     readonly backend: Backend,
     readonly key: Key,
+    private readonly confirm?: () => Promise<void>,
   ) {}
+
+  /** One whose documents appear only if `confirm` passes at the last moment. */
+  guardedBy(confirm: () => Promise<void>): Repository {
+    return new Repository(this.backend, this.key, confirm);
+  }
 
   /** Gives `undefined` if there is no such file. */
   async read<T>(folder: DocumentFolder, id: string, schema: ZodType<T>): Promise<T | undefined> {
@@ -41,7 +47,7 @@ export class Repository {
     text[0] = COMPRESSED;
     const box = seal(this.key, text.subarray(0, 1 + compressInto(json, text.subarray(1))));
     const id = idOf(box);
-    await this.backend.save(`${folder}/${id}`, box, id);
+    await this.backend.save(`${folder}/${id}`, box, id, this.confirm);
     return id;
   }
 

@@ -1,5 +1,5 @@
 import { type FoundBackup, hasKnownDamage, isStored, listNames, type StoredBackup } from '#libs/domain';
-import { Failure } from '#libs/runtime';
+import { Failure, logFailure } from '#libs/runtime';
 import { backupIdOf, readBackup } from '../manifest';
 import type { Task } from '../task';
 
@@ -9,9 +9,20 @@ const SCAN_BATCH = 200;
 const backupsOf = ({ cluster, job }: Task): StoredBackup[] =>
   (job.work.backups ?? []).flatMap((id) => cluster.backups.get(id) ?? []).filter(isStored);
 
+/** The snapshots that workers wrote and never logged, of backups that another worker has made since. */
+async function findSuperseded(task: Task): Promise<string[]> {
+  const snapshots = await task.read((session) => session.snapshots());
+  const listed = task.cluster.backups.inStore(task.store).filter(isStored);
+  const known = new Set(listed.map(({ stored }) => stored.snapshot));
+  const present = new Set(snapshots.map(({ id }) => id));
+  const made = new Set(listed.filter(({ stored }) => present.has(stored.snapshot)).map(({ id }) => id));
+  return snapshots.filter((each) => !known.has(each.id) && made.has(backupIdOf(each) ?? '')).map(({ id }) => id);
+}
+
 export async function prune(task: Task): Promise<void> {
   const repository = await task.stores.openAlone(task.store, task.signal);
-  const snapshots = backupsOf(task).map(({ stored }) => stored.snapshot);
+  const superseded = await findSuperseded(task).catch(logFailure(task.logger, 'cannot look for stray snapshots'));
+  const snapshots = [...backupsOf(task).map(({ stored }) => stored.snapshot), ...(superseded ?? [])];
   if (snapshots.length > 0) {
     await repository.forget(snapshots, task.step('deleting backups'));
     await task.record({ type: 'RecordForgotten' });

@@ -13,8 +13,13 @@ export interface Backend {
   load(path: string): Promise<Buffer | undefined>;
   /** Says whether the file is there, and was long enough to fill the buffer. */
   loadPart(path: string, offset: number, into: Buffer): Promise<boolean>;
-  /** The file appears whole or not at all, and has reached the disk when this resolves. */
-  save(path: string, bytes: Buffer, sha256: string): Promise<void>;
+  /**
+   * The file appears whole or not at all, and has reached the disk when this resolves. `confirm` is the last thing to be
+   * done before it appears, and may reject.
+   */
+  save(path: string, bytes: Buffer, sha256: string, confirm?: () => Promise<void>): Promise<void>;
   /** A file that is gone already is no error. */
   remove(path: string): Promise<void>;
+  /** Sets space aside, if a full store could not be pruned without it. `blobs` is how many the index lists. */
+  keepRoomToPrune?(blobs: number): Promise<void>;
 }

@@ -5,8 +5,10 @@ import { codeOf, Failure, ignoreIfThere, messageOf, orIfAbsent, syncPath } from 
 import { type Folder, isId } from '../format/names';
 import { type Backend, MAX_FILE_BYTES } from './backend';
 import type { Bandwidth } from './bandwidth';
+import { growReserve, RESERVE, reserveFor, spareRoomForLock } from './reserve';
 
 const DRAFT_LIFE_MS = 3_600_000;
+const GUARDED_DRAFT = '.guarded.draft';
 
 const CAUSES: Readonly<Record<string, string>> = {
   ENOSPC: 'it is full',
@@ -16,12 +18,14 @@ const CAUSES: Readonly<Record<string, string>> = {
   ENOTDIR: 'it is not a folder',
 };
 
-/** Removes what killed writers left half written. */
+/** Removes what killed writers left half written. If nobody has a lock, it also removes what needs one to appear. */
 export async function sweepDrafts(root: string): Promise<void> {
+  const isUnlocked = !(await orIfAbsent([], readdir(join(root, 'locks')))).some(isId);
   const names = await orIfAbsent([], readdir(join(root, 'tmp')));
   for (const path of names.filter((name) => name.endsWith('.draft')).map((name) => join(root, 'tmp', name))) {
     const draft = await orIfAbsent(undefined, stat(path));
-    if (draft && Date.now() - draft.mtimeMs > DRAFT_LIFE_MS) await rm(path, { force: true });
+    const isVoid = isUnlocked && path.endsWith(GUARDED_DRAFT);
+    if (isVoid || (draft && Date.now() - draft.mtimeMs > DRAFT_LIFE_MS)) await rm(path, { force: true });
   }
 }
 
@@ -57,19 +61,18 @@ export class FolderBackend implements Backend {
     return (await this.reading(path, (file) => this.fill(file, offset, into))) ?? false;
   }
 
-  save(path: string, bytes: Buffer): Promise<void> {
-    const draft = `tmp/${randomUUID()}.draft`;
-    return this.trying('write to', async () => {
-      try {
-        const file = await this.withFolders(draft, () => open(join(this.root, draft), 'wx', 0o600));
-        await this.pour(file, bytes).finally(() => file.close());
-        await this.withFolders(path, () => rename(join(this.root, draft), join(this.root, path)));
-      } catch (error) {
-        await rm(join(this.root, draft), { force: true });
-        throw error;
-      }
-      await syncPath(dirname(join(this.root, path)));
-    });
+  save(path: string, bytes: Buffer, _sha256: string, confirm?: () => Promise<void>): Promise<void> {
+    return this.trying('write to', () =>
+      this.write(path, bytes, confirm).catch(async (error: unknown) => {
+        const isFull = ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '');
+        if (!isFull || !path.startsWith('locks/') || !(await spareRoomForLock(this.root))) throw error;
+        await this.write(path, bytes);
+      }),
+    );
+  }
+
+  keepRoomToPrune(blobs: number): Promise<void> {
+    return this.trying('write to', () => this.withFolders(RESERVE, () => growReserve(this.root, reserveFor(blobs))));
   }
 
   remove(path: string): Promise<void> {
@@ -77,6 +80,20 @@ export class FolderBackend implements Backend {
       await rm(join(this.root, path), { force: true });
       await orIfAbsent(undefined, syncPath(dirname(join(this.root, path))));
     });
+  }
+
+  private async write(path: string, bytes: Buffer, confirm?: () => Promise<void>): Promise<void> {
+    const draft = `tmp/${randomUUID()}${confirm ? GUARDED_DRAFT : '.draft'}`;
+    try {
+      const file = await this.withFolders(draft, () => open(join(this.root, draft), 'wx', 0o600));
+      await this.pour(file, bytes).finally(() => file.close());
+      await confirm?.();
+      await this.withFolders(path, () => rename(join(this.root, draft), join(this.root, path)));
+    } catch (error) {
+      await rm(join(this.root, draft), { force: true });
+      throw error;
+    }
+    await syncPath(dirname(join(this.root, path)));
   }
 
   private async pour(file: FileHandle, bytes: Buffer): Promise<void> {
@@ -127,6 +144,7 @@ export class FolderBackend implements Backend {
       return await work();
     } catch (error) {
       this.signal.throwIfAborted();
+      if (error instanceof Failure) throw error;
       throw new Failure(`Cannot ${verb} the store ${this.root}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}.`);
     }
   }

@@ -55,7 +55,8 @@ export class S3Backend implements Backend {
     return (await this.client.send({ method: 'GET', key: this.prefix + path, range }))?.copy(into) === into.length;
   }
 
-  async save(path: string, bytes: Buffer, sha256: string): Promise<void> {
+  async save(path: string, bytes: Buffer, sha256: string, confirm?: () => Promise<void>): Promise<void> {
+    await confirm?.();
     await this.client.send({ method: 'PUT', key: this.prefix + path, body: { bytes, sha256 } });
   }
 

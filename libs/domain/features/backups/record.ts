@@ -47,7 +47,7 @@ export function recordBackup(cluster: Cluster, command: RecordBackup, context: C
 
 /**
  * The job was called off just as its snapshot was written. A prune may have begun since, so it is not trusted. If another
- * worker has the job, that may be taking this very snapshot for its own.
+ * worker has the job, the first prune after that one's backup removes this snapshot.
  */
 function discardSnapshot(cluster: Cluster, command: RecordBackup, context: Context): Decision {
   const job = cluster.jobs.get(command.job);
