@@ -6,21 +6,18 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
-  renameSync,
   statSync,
-  writeFileSync,
 } from 'node:fs';
 import { join } from 'node:path';
 import { ensureTinyImage } from '#apps/launcher/setup';
 import { chainOf, type Manifest } from '../../apps/node-agent/storage/pools/dir/manifest';
 import { IS_ROOT } from '../../libs/jail/jail.testing';
+import { Breakpoint } from '../support/breakpoints';
 import { eventually } from '../support/eventually';
 import { RealHost } from '../support/guests';
 import { isFrozen, signalIfAlive } from '../support/processes';
 import type { Program } from '../support/program';
 import { apiOf, Services } from '../support/services';
-
-const PRELOAD = `--require "${join(__dirname, '..', 'support', 'breakpoint.js')}"`;
 
 export type HostName = 'a' | 'b';
 
@@ -47,8 +44,7 @@ export class FaultyCluster extends Services {
     await this.api.ok('PUT', '/v1/images/tiny', readFileSync(await ensureTinyImage(() => undefined)));
     this.onRemove(() => this.guests.forEach((pid) => signalIfAlive(pid, 'SIGKILL')));
     for (const name of ['a', 'b'] as const) {
-      const env = { NODE_OPTIONS: PRELOAD, BREAKPOINT_FILE: this.breakpointOf(name) };
-      this.hosts[name] = await RealHost.join(this, name, [], env);
+      this.hosts[name] = await RealHost.join(this, name, [], this.breakpointOf(name).env);
     }
     await this.api.post('/v1/pools', { name: 'other', hosts: ['a'], options: { path: join(this.dir, 'other') } });
     for (const pool of ['local', 'other']) await this.api.patch(`/v1/pools/${pool}`, { overcommit: 10 });
@@ -81,14 +77,10 @@ export class FaultyCluster extends Services {
 
   /** Lets the frozen `held` go on, until the host's agent has frozen at a breakpoint of `breakpoint.js`. */
   async runTo(name: HostName, breakpoint: string, held: Program): Promise<void> {
-    const file = this.breakpointOf(name);
-    writeFileSync(`${file}.new`, breakpoint);
-    renameSync(`${file}.new`, file);
+    const point = this.breakpointOf(name);
+    point.set(breakpoint);
     held.child.kill('SIGCONT');
-    await eventually(() => {
-      if (existsSync(file) || !isFrozen(this.hosts[name].agent.child.pid!))
-        throw new Error(`${name} has not reached "${breakpoint}"`);
-    });
+    await point.stops(this.hosts[name].agent);
   }
 
   /** Gives the file that has taken all the space. */
@@ -137,8 +129,8 @@ export class FaultyCluster extends Services {
     return readFileSync(raw);
   }
 
-  private breakpointOf(name: HostName): string {
-    return join(this.dir, `${name}.breakpoint`);
+  private breakpointOf(name: HostName): Breakpoint {
+    return new Breakpoint(join(this.dir, `${name}.breakpoint`));
   }
 
   private makeSmall(folder: string): void {
