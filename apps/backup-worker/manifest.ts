@@ -1,7 +1,5 @@
 // What a snapshot holds beside its disks. With `instance.json`, a cluster that never knew a guest can restore it.
 import { buffer } from 'node:stream/consumers';
-import { promisify } from 'node:util';
-import { gunzip, gzip } from 'node:zlib';
 import { z } from 'zod';
 import { clusterIn, CONTROL_PLANE_FILE } from '#libs/backup';
 import { InvalidField, parseBody } from '#libs/contract/shapes';
@@ -19,7 +17,7 @@ import {
   MODEL_PATTERN,
   NAME_PATTERN,
 } from '#libs/domain';
-import { Failure, parseJson } from '#libs/runtime';
+import { Failure, pack, parseJson, unpack } from '#libs/runtime';
 
 export const MANIFEST_FILE = 'instance.json';
 
@@ -66,7 +64,7 @@ export type Manifest = Readonly<Omit<z.infer<typeof manifestSchema>, 'format' | 
 export const encodeManifest = (manifest: Manifest): Buffer =>
   Buffer.from(`${JSON.stringify({ format: FORMAT, version: VERSION, ...manifest }, null, 2)}\n`);
 
-export function decodeManifest(bytes: Buffer): Manifest {
+function decodeManifest(bytes: Buffer): Manifest {
   const json = parseJson(bytes.toString());
   const { data: envelope } = envelopeSchema.safeParse(json);
   if (!envelope) throw new Failure(`Its ${MANIFEST_FILE} is not one of drover's.`);
@@ -158,20 +156,14 @@ export async function readBackup(session: Session, snapshot: SnapshotInfo, ownCl
 }
 
 /** From a host's answer to what goes in a snapshot. */
-export async function unpackState(files: StateFiles): Promise<Record<string, Buffer>> {
-  const unpacked: Record<string, Buffer> = {};
-  for (const [name, packed] of Object.entries(files)) unpacked[name] = await unpack(packed);
-  return unpacked;
-}
-
-export const unpack = (packed: string): Promise<Buffer> =>
-  promisify(gunzip)(Buffer.from(packed, 'base64'), { maxOutputLength: MAX_SMALL_BYTES });
+export const unpackState = (files: StateFiles): Record<string, Buffer> =>
+  Object.fromEntries(Object.entries(files).map(([name, packed]) => [name, unpack(packed, MAX_SMALL_BYTES)]));
 
 /** From a snapshot to what a host is given. */
 export async function readState(session: Session, snapshot: string): Promise<StateFiles> {
   const listing = await listingOf(session, snapshot);
   const files: StateFiles = {};
   for (const name of STATE_FILES.filter((each) => listing.has(each)))
-    files[name] = (await promisify(gzip)(await readSmall(session, snapshot, listing, name))).toString('base64');
+    files[name] = pack(await readSmall(session, snapshot, listing, name));
   return files;
 }

@@ -1,3 +1,3 @@
 export { DamagedData } from '#libs/restic';
 export { Engine } from './engine';
-export type { DiskToBackUp, Label, Saved, Session, SnapshotInfo, Store, StoreAccess, Watch } from './types';
+export type { DiskToBackUp, Label, Session, SnapshotInfo, Store, StoreAccess, Watch } from './types';

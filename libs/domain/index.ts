@@ -18,7 +18,6 @@ export { parseConstraints } from './values/constraints';
 export * from './values/hook-report';
 export * from './values/instance-spec';
 export * from './values/job-kind';
-export { type Keep, KEEP_RULES } from './values/retention';
 export * from './values/run-report';
 export * from './values/snapshot';
 export * from './values/stored-file';

@@ -1,4 +1,4 @@
-export { type Extent, NbdClient } from './client';
+export { NbdClient } from './client';
 export type { NbdTarget } from './handshake';
 export { type ReadableDisk, serveDisk } from './server';
 export { ALLOCATION, dirtyBitmap, IS_DIRTY, IS_ZERO } from './wire';

@@ -5,6 +5,7 @@ export * from './keys';
 export * from './listen';
 export * from './logger';
 export * from './machine-time';
+export * from './packed';
 export * from './native';
 export * from './waiting';
 export * from './processes';

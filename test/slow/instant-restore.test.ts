@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { hash } from 'node:crypto';
 import { existsSync, mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { kill, qmp, runWith } from '#apps/node-agent/drivers/qemu/disks/disks.testing';
+import { kill, qmp, runWith } from '../../apps/node-agent/drivers/qemu/disks/disks.testing';
 import {
   blocksAt,
   fileOf,
@@ -12,9 +12,9 @@ import {
   progressOf,
   serve,
   TestBackup,
-} from '#apps/node-agent/drivers/qemu/guest/filling.testing';
-import { type TestHost, TestHosts, until } from '#apps/node-agent/drivers/qemu/hosts.testing';
-import type { Placed } from '#apps/node-agent/drivers/qemu/migration/moves.testing';
+} from '../../apps/node-agent/drivers/qemu/guest/filling.testing';
+import { type TestHost, TestHosts, until } from '../../apps/node-agent/drivers/qemu/hosts.testing';
+import type { Placed } from '../../apps/node-agent/drivers/qemu/migration/moves.testing';
 import { DiskFeed } from '#apps/node-agent/storage';
 import { MIB } from '#libs/disk-image';
 

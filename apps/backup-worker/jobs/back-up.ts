@@ -4,6 +4,7 @@ import {
   diskNameOf,
   lastBackupOf,
   makeStorable,
+  MAX_DISK_MIB,
   originOf,
   requestOf,
   type Stored,
@@ -11,9 +12,9 @@ import {
   type Volume,
   volumesOfJob,
 } from '#libs/domain';
-import { Failure } from '#libs/runtime';
+import { Failure, unpack } from '#libs/runtime';
 import { targetIn, withExport } from '../host-export';
-import { diskFileOf, encodeManifest, labelOf, type Manifest, MANIFEST_FILE, unpack, unpackState } from '../manifest';
+import { diskFileOf, encodeManifest, labelOf, type Manifest, MANIFEST_FILE, unpackState } from '../manifest';
 import type { Task } from '../task';
 import { save } from './save';
 
@@ -42,10 +43,10 @@ function manifestOf({ cluster, job, backup }: Task, sources: readonly Source[], 
   };
 }
 
-async function changesOf({ disks }: DiskExport, { name, last }: Source): Promise<DiskToBackUp['changes']> {
+function changesOf({ disks }: DiskExport, { name, last }: Source): DiskToBackUp['changes'] {
   const changes = last && disks.find((disk) => disk.name === name)?.changes;
   if (!changes) return null;
-  return 'blocks' in changes ? { blocks: await unpack(changes.blocks) } : changes;
+  return 'blocks' in changes ? { blocks: unpack(changes.blocks, MAX_DISK_MIB / 8) } : changes;
 }
 
 async function write(task: Task, session: Session, sources: readonly Source[]): Promise<Stored> {
@@ -57,15 +58,13 @@ async function write(task: Task, session: Session, sources: readonly Source[]): 
     if (!instant) throw new Failure('Its host did not say which instant it exports.');
     const at = task.now;
     const manifest = manifestOf(task, sources, instant.whyNotQuiesced);
-    const files = { ...(await unpackState(instant.files)), [MANIFEST_FILE]: encodeManifest(manifest) };
-    const disks = await Promise.all(
-      sources.map(async (source) => ({
-        file: diskFileOf(source.name),
-        source: targetIn(exported, source.name),
-        parent: source.last?.stored.snapshot ?? null,
-        changes: await changesOf(exported, source),
-      })),
-    );
+    const files = { ...unpackState(instant.files), [MANIFEST_FILE]: encodeManifest(manifest) };
+    const disks = sources.map((source) => ({
+      file: diskFileOf(source.name),
+      source: targetIn(exported, source.name),
+      parent: source.last?.stored.snapshot ?? null,
+      changes: changesOf(exported, source),
+    }));
     const label = labelOf(task.backup, at);
     const saved = await session.backUp({ label, files, disks }, task.step('reading its disks', signal));
     const { consistency, whyNotQuiesced } = manifest;

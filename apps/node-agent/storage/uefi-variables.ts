@@ -1,9 +1,8 @@
 // A guest's UEFI variables: a raw file beside its root disk, with a copy for each snapshot. Boot entries are among them,
 // so an installed system may not boot without them.
 import { dirname } from 'node:path';
-import { gunzipSync } from 'node:zlib';
 import type { Jail, PassFile } from '#libs/jail';
-import { Failure, hasUefi, messageOf, UEFI_FILES } from '#libs/runtime';
+import { Failure, hasUefi, messageOf, UEFI_FILES, unpack } from '#libs/runtime';
 import { files, isOnSharedStorage } from '../system/files';
 import { writingOf } from './opening';
 import { diskArgument, layoutOf, qemuImg } from './qemu-img';
@@ -26,7 +25,7 @@ async function requireSize(given: number | undefined): Promise<void> {
 
 function unzip(packed: string): Buffer {
   try {
-    return gunzipSync(Buffer.from(packed, 'base64'), { maxOutputLength: MAX_BYTES });
+    return unpack(packed, MAX_BYTES);
   } catch (error) {
     throw new Failure(`The UEFI variables of its backup are damaged: ${messageOf(error)}`);
   }

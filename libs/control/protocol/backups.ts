@@ -6,9 +6,6 @@ import { diskIdSchema, endpointSchema, idSchema, migrationKeySchema, portSchema,
 /** Backups cut disks into blocks of this size. */
 export const BLOCK_BYTES = 2 ** 20;
 
-/** The user that goes with the key of an export. */
-export const EXPORT_USER = 'drover';
-
 /** TLS 1.3 mixes a fresh secret into a pre-shared key. A key that is given by callback works only with SHA-256. */
 export const KEYED_TLS = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' } as const;
 

@@ -37,7 +37,7 @@ const SHARING_JOB_KINDS = [
   'copy',
 ] as const;
 
-export const WORKER_JOB_KINDS = [...EXPORT_JOB_KINDS, ...SHARING_JOB_KINDS, ...EXCLUSIVE_JOB_KINDS] as const;
+const WORKER_JOB_KINDS = [...EXPORT_JOB_KINDS, ...SHARING_JOB_KINDS, ...EXCLUSIVE_JOB_KINDS] as const;
 
 export type WorkerJobKind =
   (typeof EXPORT_JOB_KINDS)[number] | (typeof SHARING_JOB_KINDS)[number] | (typeof EXCLUSIVE_JOB_KINDS)[number];

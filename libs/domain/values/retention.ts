@@ -1,7 +1,7 @@
 // Which backups to keep. The rules mean what they do in restic: each keeps the newest backup of that many periods.
 import { dateOf } from './schedule';
 
-export const KEEP_RULES = ['last', 'hourly', 'daily', 'weekly', 'monthly', 'yearly'] as const;
+const KEEP_RULES = ['last', 'hourly', 'daily', 'weekly', 'monthly', 'yearly'] as const;
 
 export type Keep = Readonly<Partial<Record<(typeof KEEP_RULES)[number], number>>>;
 

@@ -1,10 +1,8 @@
 // The small files that a backup holds beside its disks, as they travel between a host and a backup-worker.
-import { gzipSync } from 'node:zlib';
 import type { DiskRef, StateFiles } from '#libs/control';
+import { pack } from '#libs/runtime';
 import { files } from '../../system/files';
 import type { Disks } from '../disks';
-
-export const pack = (bytes: Buffer): string => gzipSync(bytes).toString('base64');
 
 export async function readStateFiles(disks: Disks, root: DiskRef): Promise<StateFiles> {
   const { path } = disks.variablesOf(root);

@@ -3,7 +3,7 @@ import { hash, randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { feedDisk } from '#apps/backup-worker/feed';
+import { feedDisk } from '../../../../backup-worker/feed';
 import type { DiskSpec } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import { UEFI_FILES, waitAtMost } from '#libs/runtime';

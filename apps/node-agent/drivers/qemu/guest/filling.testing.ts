@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { feedDisk } from '#apps/backup-worker/feed';
+import { feedDisk } from '../../../../backup-worker/feed';
 import { ensureTinyImage } from '#apps/launcher/setup';
 import { answerSchemas, type DiskSpec, type Progress, type StateFiles } from '#libs/control';
 import { MIB } from '#libs/disk-image';

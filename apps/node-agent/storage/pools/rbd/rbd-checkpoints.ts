@@ -2,8 +2,8 @@
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { BLOCK_BYTES } from '#libs/control';
+import { pack } from '#libs/runtime';
 import { isCheckpointTag } from '../../backups/checkpoint-tags';
-import { pack } from '../../backups/state-files';
 import { type LiveGuest, requireNode } from '../../live-guest';
 import type { Opening, Pass } from '../../opening';
 import type { Changes, Checkpoints, Disk } from '../pool';
