@@ -114,7 +114,8 @@ test('the store local serves where it was moved to, comes along in a new folder,
 /** `tiny`, with a script for the firmware's shell that gives its kernel a boot entry, and then deletes itself. */
 async function uefiImage(): Promise<Buffer> {
   const path = (name: string) => join(operator.dir, name);
-  const script = ['fs0:', 'bcfg boot addp 0 vmlinuz tiny', 'bcfg boot -opt 0 options', 'rm -q startup.nsh', 'reset'];
+  // The shell cannot give options to entry 0.
+  const script = ['fs0:', 'bcfg boot addp 1 vmlinuz tiny', 'bcfg boot -opt 1 options', 'rm -q startup.nsh', 'reset'];
   writeFileSync(path('startup.nsh'), ['entry.nsh', ''].join('\r\n'));
   writeFileSync(path('entry.nsh'), [...script, ''].join('\r\n'));
   const options = 'initrd=\\initrd console=ttyS0,115200 quiet no_timer_check cryptomgr.notests\0';

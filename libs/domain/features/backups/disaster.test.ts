@@ -41,6 +41,8 @@ describe('a restore in place', () => {
     expect(world.restore(backup, { inPlace: true, disk: 'root' })).toMatchObject({
       detail: expect.stringContaining('web.data, which this leaves on a host that was removed'),
     });
+    world.act('Change', 'web', { changes: { removeDisks: ['data'] } });
+    expect(world.restore(backup, { inPlace: true, disk: 'root' })).toContain('instance.job-begun');
   });
 
   test.each([false, true])('takes an instance out of a lost pool, if another is named (instant: %s)', (instant) => {

@@ -105,7 +105,7 @@ function hostFor(cluster: Cluster, { instance, replaced }: Target, { host: named
   const tie = others[0]?.host ?? undefined;
   if (tie !== undefined && cluster.hosts.named(tie).length === 0) {
     const names = listNames(others.map(({ name }) => name));
-    const remedy = 'Destroy the instance, and restore it as a new one';
+    const remedy = 'Restore every disk, and first remove any that the backup lacks';
     return refuse('conflict', `it also has ${names}, which this leaves on a host that was removed. ${remedy}`);
   }
   if (tie !== undefined && (named ?? tie) !== tie) return refuse('conflict', `its other disks are on ${tie}`, 'host');
