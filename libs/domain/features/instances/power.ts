@@ -31,7 +31,13 @@ export const stop: Rule<Stop> = (instance, { force = false }, cluster) => {
     if (goal === 'stopped' && want === run.want) return null;
     return stepWithRun(cluster, 'instance.stopping', current, { goal: 'stopped', run: { ...run, want } });
   };
-  return inTurn(instance, abortMigration(cluster, 'it was told to stop', { cancelled: true }), order);
+  // A stop discards saved memory, which a move would then find missing.
+  const job = instance.memory && instance.job?.kind === 'move' ? cluster.jobs.get(instance.job.id) : undefined;
+  const cancelled = job?.work.memory ? cancelling(job, `${instance.spec.name} was told to stop`, false) : [];
+  return [
+    ...cancelled,
+    ...inTurn(instance, abortMigration(cluster, 'it was told to stop', { cancelled: true }), order),
+  ];
 };
 
 export const destroy: Rule<Purging> = (instance, { purge = false }, cluster) => {
