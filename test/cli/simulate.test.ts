@@ -47,8 +47,8 @@ test('300 seeds break no promise, and between them reach every step of a move an
       .join(' ')
       .replace(/instance\.|host\./g, ''),
   ).toBe(
-    'group.recovered changed invited joined removed addressed captured connected converted monitored polled rehomed scheduled ' +
-      'service.constrained unit.debugged unit.debugging',
+    'backup.found group.recovered changed invited joined removed addressed captured connected converted monitored polled ' +
+      'rehomed scheduled service.constrained store.deleted store.key-fetched unit.debugged unit.debugging',
   );
 });
 

@@ -24,6 +24,9 @@ export const feed = (owner: object, name: string, alter: (...args: any[]) => unk
 /** `faults` are those that the rule is there for. With only these, and `from` a seed that has failed, the search is short. */
 export type Rule = Options & Readonly<{ takeOut: () => () => void; complaint: RegExp; from?: number }>;
 
+/** Many rules are found by the same seed, which then needs to pass only once. */
+const passed = new Set<string>();
+
 export const testWithoutEach = (rules: Record<string, Rule>) =>
   test.each(Object.entries(rules))('without %s, some seed fails that passes with it', (_name, rule) => {
     const { takeOut, complaint, from = 1, ...options } = rule;
@@ -35,5 +38,7 @@ export const testWithoutEach = (rules: Record<string, Rule>) =>
       putBack();
     }
     expect(broken).toMatch(complaint);
-    expect(simulate(seed, options).broken).toBeNull();
+    const run = JSON.stringify([seed, options]);
+    if (!passed.has(run)) expect(simulate(seed, options).broken).toBeNull();
+    passed.add(run);
   });
