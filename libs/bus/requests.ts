@@ -38,7 +38,9 @@ export class Requests {
         message.respond(Buffer.from(messageOf(error)), { headers: failure });
       }
     };
-    const callback = (error: unknown, message: Msg): void => void (error ?? reply(message).catch(() => undefined));
+    const callback = (error: unknown, message: Msg): void => {
+      if (!error) reply(message).catch(() => undefined);
+    };
     const subscription = this.connection.subscribe(subject, { queue: subject, callback });
     return () => subscription.unsubscribe();
   }

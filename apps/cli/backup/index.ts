@@ -89,7 +89,8 @@ async function sourceOf(file: string | undefined, given: ValuesOf<typeof STORE_I
   const { key: password = '', login, endpoint = null, region = null } = await readAccess({ ...given, url });
   if (!url.startsWith('s3://') && (login ?? endpoint ?? region))
     throw new UsageError('--endpoint, --region and --login-file are for a store in S3.');
-  return { url, password, snapshot, s3: login && { endpoint, region, ...login } };
+  const s3 = login && { endpoint, region, accessKeyId: login.accessKeyId, secretAccessKey: login.secretAccessKey };
+  return { url, password, snapshot, s3 };
 }
 
 export const restore = verb({
