@@ -132,6 +132,13 @@ test('--all skips what runs, brings back what is gone, and overwrites what is st
   expect(await ok('trash list')).toMatch(/web +restore/);
 });
 
+test('the backups of an instance that was renamed are listed by either name', async () => {
+  await ok('instance rename web shop');
+  const [now, then] = await Promise.all([json('backup list shop'), json('backup list web')]);
+  expect(now.items).toContainEqual(expect.objectContaining({ id: first.id, instance: 'web' }));
+  expect(then.items).toEqual(now.items);
+});
+
 test('a delete waits until the backup has left its store', async () => {
   const [{ id, snapshot }] = (await json('backup list old')).items;
   const path = join(cluster.dir, 'backups/snapshots', snapshot);

@@ -14,6 +14,13 @@ import { backupStateOf, backupView } from './views';
 const isCalled = (ref: string | undefined, named: Readonly<{ id: string; name: string }> | null): boolean =>
   ref === undefined || named?.id === ref || named?.name.toLowerCase() === ref.toLowerCase();
 
+/** A backup keeps the name that its subject had then, and is found by the present one too. */
+function isOf({ instances, volumes }: Cluster, { kind, subject }: Backup, wanted: Backup['kind'], ref?: string): boolean {
+  if (ref === undefined) return true;
+  const { name = subject.name } = instances.get(subject.id)?.spec ?? volumes.get(subject.id) ?? {};
+  return kind === wanted && (isCalled(ref, subject) || isCalled(ref, { ...subject, name }));
+}
+
 @Controller()
 export class BackupsController {
   constructor(
@@ -82,8 +89,8 @@ export class BackupsController {
     const store = query.store === undefined ? undefined : orThrow(findStore(cluster, query.store, 'store')).name;
     const matches = (backup: Backup): boolean =>
       (backup.project === null ? controlPlane : !controlPlane && isListed({ project: backup.project })) &&
-      isCalled(instance, backup.kind === 'instance' ? backup.subject : null) &&
-      isCalled(volume, backup.kind === 'volume' ? backup.subject : null) &&
+      isOf(cluster, backup, 'instance', instance) &&
+      isOf(cluster, backup, 'volume', volume) &&
       isCalled(plan, backup.plan) &&
       (store === undefined || backup.store === store) &&
       (state?.includes(backupStateOf(cluster, backup)) ?? true);

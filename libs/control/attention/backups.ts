@@ -64,7 +64,7 @@ const unrepaired: Rule<Store> = ({ name, damagedPacks }) =>
 
 const faulty: Rule<Store> = ({ faults }) =>
   Object.entries(faults)
-    .map(([kind, error]) => `its latest ${kind} failed: ${error}`)
+    .map(([kind, error]) => `its latest ${kind} failed: ${error.replace(/\.$/, '')}`)
     .join('; ') || null;
 
 export const STORE_RULES: readonly Rule<Store>[] = [keyAtRisk, unrepaired, faulty];

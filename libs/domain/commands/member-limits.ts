@@ -134,6 +134,7 @@ export const MEMBER_LIMITS: { readonly [Type in CommandType]?: Limit<Type> } = {
     controlPlane ? refuse('forbidden', 'only an admin may back up the control plane') : null,
   DeleteBackup: checkDeletion,
   VerifyBackup: checkBackup,
+  GetBackupFile: checkBackup,
   RestoreBackup: checkRestore,
   CreateBackupPlan: (_cluster, { request }) => (request.allProjects ? ALL_PROJECTS : null),
   ChangeBackupPlan: (cluster, command) => (command.changes.allProjects ? ALL_PROJECTS : checkPlan(cluster, command)),

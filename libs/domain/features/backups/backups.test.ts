@@ -110,6 +110,13 @@ describe('a store', () => {
       }),
   );
 
+  test('cannot be moved into another', () => {
+    world.addStore('vault');
+    const move = (url: string) => world.send({ type: 'ChangeStore', store: 'vault', changes: { url } });
+    expect(move('/backups/inner')).toMatchObject({ code: 'conflict', field: 'url' });
+    expect(move('/vault/inner')).toEqual(['store.changed']);
+  });
+
   test('that cannot be opened is forgotten', () => {
     world.must({ type: 'CreateStore', request: { name: 'x', url: '/x' }, newKey: 'k' });
     world.claim(world.job.id);
@@ -275,6 +282,12 @@ describe('a plan', () => {
     expect(asMember({ type: 'DeleteBackup', backup })).toMatchObject({ refusal: { code: 'forbidden' } });
     expect(asMember({ type: 'DeleteBackupPlan', plan: 'nightly' })).toMatchObject({ refusal: { code: 'forbidden' } });
     expect(asMember({ type: 'VerifyBackup', backup })).toBeNull();
+  });
+
+  test("no member is told of the control plane's backup by asking it for a file", () => {
+    world.ask('CreateBackup', { controlPlane: true });
+    const command = { type: 'GetBackupFile', project: 'default', backup: world.backups[0]!.id, path: '/' } as const;
+    expect(checkRole(world.cluster, 'member', command)).toMatchObject({ refusal: { code: 'not-found' } });
   });
 
   test.each([

@@ -99,6 +99,15 @@ describe('in place', () => {
   });
 });
 
+test('a damaged backup may be tried, but no guest boots from it', () => {
+  world.ask('VerifyBackup', { backup });
+  const { id } = world.jobOf('verify');
+  world.claim(id);
+  world.work(id, 'RecordDamage', { broken: [backup] });
+  expect(world.restore(backup, { name: 'twin', instant: true })).toMatchObject({ code: 'conflict', field: 'instant' });
+  expect(world.restore(backup, { name: 'twin' })).toContain('instance.created');
+});
+
 describe('an instant restore', () => {
   beforeEach(() => {
     world.restore(backup, { name: 'twin', instant: true });

@@ -150,6 +150,9 @@ export function restoreBackup(cluster: Cluster, command: RestoreBackup, context:
   const isVolume = backup.kind === 'volume' || command.disk !== undefined;
   const refusal = checkDisk(backup, command.disk) ?? checkWishes(command, isVolume);
   if (refusal) return refusal;
+  // Its guest would wait for the lost data for ever, in a job that cannot be cancelled and that holds up the repair.
+  if (command.instant && backup.state === 'damaged')
+    return refuse('conflict', 'cannot go with a damaged backup. Try a plain restore, or one disk', 'instant');
   const pool = command.pool === undefined ? undefined : findPool(cluster, command.pool, 'pool');
   if (pool && isRefused(pool)) return pool;
   const [first] = disks;

@@ -49,18 +49,22 @@ function checkOptions(store: StoreDraft, login: S3Login | undefined): Refused | 
   return checkSchedule({ schedule, zone }, { schedule: 'controlPlaneSchedule', zone: 'zone' });
 }
 
-function defined({ stores }: Cluster, { request, newKey }: CreateStore, id: string): [StoreDraft, StoreFact] | Refused {
+/** No store lies in another. */
+function checkPlace({ stores }: Cluster, { id, url, endpoint }: StoreDraft): Refused | null {
+  const isNested = (other: string): boolean => `${url}/`.startsWith(`${other}/`) || other.startsWith(`${url}/`);
+  const twin = [...stores.values()].find((each) => each.id !== id && each.endpoint === endpoint && isNested(each.url));
+  return twin ? refuse('conflict', `the store ${twin.name} is at ${twin.url} already`, 'url') : null;
+}
+
+function defined(cluster: Cluster, { request, newKey }: CreateStore, id: string): [StoreDraft, StoreFact] | Refused {
   const { key, login, ...options } = request;
-  if (stores.named(request.name).length > 0)
+  if (cluster.stores.named(request.name).length > 0)
     return refuse('name-taken', `there is already a store "${request.name}"`, 'name');
   const url = normalUrl(request.url);
   if (typeof url !== 'string') return url;
   const store = { ...NEW_STORE, ...options, id, name: request.name, url, isKeyKnown: !!key };
-  const isNested = (other: string): boolean => `${url}/`.startsWith(`${other}/`) || other.startsWith(`${url}/`);
-  const twin = [...stores.values()].find((each) => each.endpoint === store.endpoint && isNested(each.url));
-  if (twin) return refuse('conflict', `the store ${twin.name} is at ${twin.url} already`, 'url');
   const created = { ...storeFact('store.created', store), private: { key: key ?? newKey, login } };
-  return checkOptions(store, login) ?? [store, created];
+  return checkPlace(cluster, store) ?? checkOptions(store, login) ?? [store, created];
 }
 
 /** A worker opens its repository, or makes it. If that fails, the store is forgotten again. */
@@ -91,13 +95,16 @@ export function provideStore(cluster: Cluster, command: ProvideStore, { newId }:
 }
 
 export const changeStore = aboutStore<Readonly<{ changes: StoreChanges & Readonly<{ url?: string }> }>>(
-  (store, { changes: { login, ...options } }, _cluster, { now }) => {
+  (store, { changes: { login, ...options } }, cluster, { now }) => {
     const url = normalUrl(options.url ?? store.url);
     if (typeof url !== 'string') return url;
     const changes = differences<StoreDraft>(store, { ...options, url });
     const isRescheduled = store.scheduledAt !== null && (!!changes?.controlPlaneSchedule || !!changes?.zone);
     const after = { ...store, ...changes, ...(isRescheduled && { scheduledAt: now }) };
-    const refusal = checkOptions(after, login ?? (isS3(url) ? store.secrets.login : undefined));
+    const hasMoved = url !== store.url || after.endpoint !== store.endpoint;
+    const refusal =
+      (hasMoved ? checkPlace(cluster, after) : null) ??
+      checkOptions(after, login ?? (isS3(url) ? store.secrets.login : undefined));
     if (refusal) return refusal;
     const fact = storeFact('store.changed', after);
     return login ? [{ ...fact, private: { login } }] : changes ? [fact] : [];

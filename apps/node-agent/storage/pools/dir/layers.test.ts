@@ -45,6 +45,12 @@ test('a layer that a clone shares is never written, and is merged once the clone
   expect(bench.host.list('disks')).toEqual([]);
 });
 
+test('a disk that was made on no image is put on none, whatever its orders name', async () => {
+  const alone = await bench.make({ image: null }, 1);
+  await bench.write(alone, 0, 1);
+  expect(await bench.read([{ ...alone[0]!, image: disks[0]!.image }])).toEqual(['1,0,0,0']);
+});
+
 test('a template gets no deeper by being cloned, and its image stays for the sake of its clones', async () => {
   for (let round = 0; round < 3; round++) await clone();
   expect(layersOf(disks[0]!)).toHaveLength(2);

@@ -115,8 +115,9 @@ export class Layers {
 
   /** Spells out the whole chain. A frozen layer that no clone shares can be written, for the sake of a later merge. */
   async open(stack: Stack, node: string, image: string | null, pass: Pass): Promise<Opening> {
-    const { manifest, version } = stack;
-    const base = version === 0 || manifest.image !== null ? image : null;
+    const { manifest } = stack;
+    // A log that was restored may name an image for a disk that stands alone, whose holes must read as zeros.
+    const base = manifest.image === null ? null : image;
     let backing = backingAt(base && (await pass(base, 'read')));
     for (const layer of chainOf(manifest).slice(1).reverse()) {
       const path = stack.pathOf(layer);
