@@ -15,7 +15,12 @@ const isCalled = (ref: string | undefined, named: Readonly<{ id: string; name: s
   ref === undefined || named?.id === ref || named?.name.toLowerCase() === ref.toLowerCase();
 
 /** A backup keeps the name that its subject had then, and is found by the present one too. */
-function isOf({ instances, volumes }: Cluster, { kind, subject }: Backup, wanted: Backup['kind'], ref?: string): boolean {
+function isOf(
+  { instances, volumes }: Cluster,
+  { kind, subject }: Backup,
+  wanted: Backup['kind'],
+  ref?: string,
+): boolean {
   if (ref === undefined) return true;
   const { name = subject.name } = instances.get(subject.id)?.spec ?? volumes.get(subject.id) ?? {};
   return kind === wanted && (isCalled(ref, subject) || isCalled(ref, { ...subject, name }));

@@ -273,6 +273,18 @@ describe('a plan', () => {
     expect([world.cluster.instances.size, world.cluster.jobs.running, world.trash]).toEqual([1, [], []]);
   });
 
+  test('begins no boot test while the last of that instance goes on', () => {
+    create({ bootTest: true });
+    const backUp = () => {
+      night();
+      const { id } = world.carryOut();
+      return world.cluster.jobs.usingBackup(id).map(({ kind }) => kind);
+    };
+    expect([backUp(), backUp()]).toEqual([['boot-test'], []]);
+    world.ask('CancelJob', { job: world.jobOf('boot-test').id });
+    expect(backUp()).toEqual(['boot-test']);
+  });
+
   test("of all projects is an admin's, and so are its backups", () => {
     create({ allProjects: true });
     night();

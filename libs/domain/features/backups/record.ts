@@ -20,11 +20,16 @@ function sequelsOf(cluster: Cluster, backup: BackupDraft, { newId }: Context): N
   const { id: plan, copyTo = null, bootTest } = cluster.backupPlans.get(backup.plan?.id ?? '') ?? {};
   const [store] = cluster.stores.named(backup.store);
   const isCopied = store && copyTo !== null && copyTo !== store.name;
+  // A guest that does not boot holds its test for minutes, and each test takes a clone and pins a backup.
+  const isInTest = ({ id }: BackupDraft): boolean =>
+    cluster.jobs.usingBackup(id).some(({ kind }) => kind === 'boot-test');
+  const isTested =
+    bootTest && backup.kind === 'instance' && !cluster.backups.ofSubject(backup.subject.id).some(isInTest);
   return [
     ...(isCopied
       ? unlessWaiting(cluster, storeJob(newId(), 'copy', store, { stores: [store.name, copyTo], plan }))
       : []),
-    ...(bootTest && backup.kind === 'instance' ? [backupJob(newId(), 'boot-test', backup, { plan })] : []),
+    ...(isTested ? [backupJob(newId(), 'boot-test', backup, { plan })] : []),
   ];
 }
 
