@@ -1,7 +1,7 @@
 // One short history. test/slow/backup-history.test.ts plays long ones, and on Ceph too.
 import { sharedCluster } from '../support/cluster';
-import { playHistory, prepare, seedsOr } from './history';
-import type { Setting } from './history-world';
+import { playHistory, prepare, seedsOr } from './history.testing';
+import type { Setting } from './history-world.testing';
 
 const cluster = sharedCluster(['--hosts', '2']);
 let setting: Setting;

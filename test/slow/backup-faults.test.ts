@@ -6,8 +6,8 @@ import { ensureTinyImage } from '#apps/launcher/setup';
 import { MIB } from '#libs/disk-image';
 import { filesIn, flipByte } from '../../libs/disk-backup/stores.testing';
 import { IS_ROOT } from '../../libs/jail/jail.testing';
-import { type ModelGuest, stampOn } from '../backups/history-guest';
-import type { FolderStore } from '../backups/history-store';
+import { type ModelGuest, stampOn } from '../backups/history-guest.testing';
+import type { FolderStore } from '../backups/history-store.testing';
 import { backUp, endOf, jobAt, tryBackUp } from '../support/backups';
 import { eventually } from '../support/eventually';
 import { sh, TINY } from '../support/guests';
@@ -152,7 +152,8 @@ describe('during a backup', () => {
     const { guest, first } = await cluster.newGuest();
     await stampAll(guest);
     const begun = await cluster.beginSlowly(guest);
-    for (const program of RESTICS) await expect(restic(program, store.access, 'prune')).rejects.toThrow('already locked');
+    for (const program of RESTICS)
+      await expect(restic(program, store.access, 'prune')).rejects.toThrow('already locked');
     // The backup under way builds on this one.
     await api.delete(`/v1/backups/${first.id}`);
     await api.shows('/v1/jobs?state=queued', { items: [{ kind: 'prune', reasonCode: 'waiting-for-store' }] });
@@ -175,6 +176,17 @@ describe('during a backup', () => {
     await store.expectToHold(await backUp(cluster.api, { instance: guest.name, store: store.name }), guest.contents);
     await cluster.expectRecovery(guest);
     await store.expectSound();
+  });
+
+  test('a cancel that finds the worker in its handshake with QEMU does not hang the guest', async () => {
+    const { guest } = await cluster.newGuest();
+    const { job } = await cluster.runTo(['worker', 'after ^IHAVEOPT'], () => cluster.beginBackup(guest));
+    await cluster.api.post(`/v1/jobs/${job}/cancel`, {});
+    await eventually(async () => expect(await guest.isExporting()).toBe(false), 20_000);
+    await guest.change(stampOn('data', 0));
+    expect(await endOf(cluster.api, job)).toMatchObject({ state: 'cancelled' });
+    cluster.thaw();
+    await cluster.expectRecovery(guest);
   });
 
   test.each(['stopped', 'killed'])('the guest is %s', async (how) => {

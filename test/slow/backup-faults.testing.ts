@@ -2,8 +2,8 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readdirSync, readlinkSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Contents, ModelGuest, stampOn, uploadImages } from '../backups/history-guest';
-import { FolderStore } from '../backups/history-store';
+import { type Contents, ModelGuest, stampOn, uploadImages } from '../backups/history-guest.testing';
+import { FolderStore } from '../backups/history-store.testing';
 import { backUp, endOf, jobAt } from '../support/backups';
 import { Breakpoint } from '../support/breakpoints';
 import { eventually } from '../support/eventually';
@@ -52,7 +52,9 @@ export class BackupCluster extends Services {
   async start(part: Part): Promise<void> {
     if (part === 'agent') return this.host.start();
     this[part] =
-      part === 'worker' ? this.run(['serve', 'backup-worker'], this.breakpoints.worker.env) : this.serve('cluster-manager');
+      part === 'worker'
+        ? this.run(['serve', 'backup-worker'], this.breakpoints.worker.env)
+        : this.serve('cluster-manager');
     await this[part].prints(/"ready"/);
   }
 
@@ -85,7 +87,8 @@ export class BackupCluster extends Services {
     this.thaw();
     for (const part of PARTS) if (this.programOf(part).child.signalCode) await this.start(part);
     await this.store.hurry();
-    for (const { id } of (await this.api.get('/v1/instances')).items) await this.api.send('DELETE', `/v1/instances/${id}?purge=true`);
+    for (const { id } of (await this.api.get('/v1/instances')).items)
+      await this.api.send('DELETE', `/v1/instances/${id}?purge=true`);
     await this.api.shows('/v1/instances', { items: [] });
     await this.settle();
   }
@@ -137,10 +140,13 @@ export class BackupCluster extends Services {
   async expectHostClear(): Promise<void> {
     await eventually(async () => {
       expect(readdirSync(join(this.host.dir, 'exports'))).toEqual([]);
-      const files = this.host.guests.flatMap((pid) => readdirSync(`/proc/${pid}/fd`).map((fd) => `/proc/${pid}/fd/${fd}`));
+      const files = this.host.guests.flatMap((pid) =>
+        readdirSync(`/proc/${pid}/fd`).map((fd) => `/proc/${pid}/fd/${fd}`),
+      );
       expect(files.filter((fd) => readlinkSync(fd).includes('scratch') && statSync(fd).isFile())).toEqual([]);
       for (const { name } of (await this.api.get('/v1/instances?state=running')).items) {
-        const ask = async (execute: string) => (await this.api.post(`/v1/instances/${name}/monitor`, { execute })).return;
+        const ask = async (execute: string) =>
+          (await this.api.post(`/v1/instances/${name}/monitor`, { execute })).return;
         expect(await ask('query-block-exports')).toEqual([]);
         const nodes: string[] = (await ask('query-named-block-nodes')).map((node: any) => node['node-name']);
         expect(nodes.filter((node) => node.startsWith('bk'))).toEqual([]);

@@ -1,6 +1,6 @@
 // Each part is killed at each step of a backup. The backup is finished all the same, and the next is still incremental.
 import { MIB } from '#libs/disk-image';
-import { digestsOf, stampOn } from '../backups/history-guest';
+import { digestsOf, stampOn } from '../backups/history-guest.testing';
 import { PARTS, sharedBackupCluster, type Step } from './backup-faults.testing';
 
 const cluster = sharedBackupCluster();

@@ -1,6 +1,6 @@
 // Each part is killed at each step of a restore. It is finished all the same, and the disks are those of the backup.
 import { MIB } from '#libs/disk-image';
-import { ModelGuest } from '../backups/history-guest';
+import { ModelGuest } from '../backups/history-guest.testing';
 import { endOf } from '../support/backups';
 import { PARTS, sharedBackupCluster, type Step } from './backup-faults.testing';
 

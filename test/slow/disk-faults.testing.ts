@@ -1,13 +1,6 @@
 // A cluster whose every process can be killed alone, whose agents stop at breakpoints, and whose pools can be filled.
 import { execFileSync, spawnSync } from 'node:child_process';
-import {
-  existsSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  statSync,
-} from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { ensureTinyImage } from '#apps/launcher/setup';
 import { chainOf, type Manifest } from '../../apps/node-agent/storage/pools/dir/manifest';

@@ -81,6 +81,8 @@ export const recordSchema = z.object({
   interlude: z.union([switchSchema, savingSchema, instantSchema]).optional(),
   /** A backup reads these disks. Its nodes are named after `view`, and `top` is the one that the device has otherwise. */
   exporting: z.array(z.object({ view: z.string(), top: z.string() })).optional(),
+  /** Where they are served. It is on record before any worker is told. */
+  exportPort: z.int().optional(),
   /** Block nodes of a disk that the guest does not have, yet or any more. They are closed unless a job needs them. */
   spare: z.object({ disk: z.string(), nodes: z.array(z.string()) }).optional(),
   /** The node of its UEFI variables, once they have moved. */

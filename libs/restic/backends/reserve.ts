@@ -23,7 +23,7 @@ const sizeOf = async (path: string): Promise<number> => (await orIfAbsent(undefi
 export async function growReserve(root: string, bytes: number): Promise<void> {
   const file = await open(join(root, RESERVE), constants.O_WRONLY | constants.O_CREAT, 0o600);
   try {
-    for (let { size } = await file.stat(); size + STEP_BYTES <= bytes || size < STEP_BYTES; )
+    for (let { size } = await file.stat(); size + STEP_BYTES <= bytes || size < STEP_BYTES;)
       size += (await file.write(randomBytes(STEP_BYTES), 0, STEP_BYTES, size)).bytesWritten;
   } finally {
     await file.close();

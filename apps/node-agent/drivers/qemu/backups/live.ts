@@ -61,7 +61,9 @@ export class LiveExporter implements Exporter {
     const changes = await changesOf(host, order.disks, request, { checkpoint, live, signal });
     for (const [index, disk] of disks.entries()) await this.show(disk, checkpoint, changes[index] ?? null);
     const qemu = { monitor: guest.monitor, folder: guest.folder.path };
-    return { ...(await listen(qemu, host.address, order, changes)), instant };
+    const exported = await listen(qemu, host.address, order, changes);
+    await guest.folder.update({ exportPort: exported.port });
+    return { ...exported, instant };
   }
 
   async check(): Promise<void> {

@@ -11,7 +11,12 @@ export type DiskName = (typeof DISKS)[number];
 export type Contents = Readonly<Record<DiskName, Buffer>>;
 
 /** A byte is written, or else the range reads as zeros afterwards. */
-export type Change = Readonly<{ disk: DiskName; offset: number; length: number; how: number | 'zero' | 'unmap' | 'discard' }>;
+export type Change = Readonly<{
+  disk: DiskName;
+  offset: number;
+  length: number;
+  how: number | 'zero' | 'unmap' | 'discard';
+}>;
 
 /** A boot sector that halts, which costs less than a firmware that goes on looking. */
 const HALT = Buffer.from('faf4ebfd'.padEnd(1020, '0') + '55aa', 'hex');
@@ -57,7 +62,15 @@ export class ModelGuest {
   /** Each of its disks has a hole after its image. */
   static async create(api: Api, name: string, request: object = {}): Promise<ModelGuest> {
     const disks = [{ name: 'data', image: 'noise-data', sizeMiB: 6 }];
-    await api.running(name, { driver: 'qemu', image: 'noise-root', diskMiB: 5, disks, memoryMiB: 32, autostart: false, ...request });
+    await api.running(name, {
+      driver: 'qemu',
+      image: 'noise-root',
+      diskMiB: 5,
+      disks,
+      memoryMiB: 32,
+      autostart: false,
+      ...request,
+    });
     return new ModelGuest(api, name, { root: padded(IMAGES.root, 5 * MIB), data: padded(IMAGES.data, 6 * MIB) });
   }
 
@@ -100,7 +113,8 @@ export class ModelGuest {
   private async devices(): Promise<Record<string, string>> {
     const devices: Record<string, string> = {};
     for (const { qdev } of await this.qmp('query-block')) {
-      if (qdev?.endsWith('/virtio-backend')) devices[await this.qmp('qom-get', { path: qdev, property: 'serial' })] = qdev;
+      if (qdev?.endsWith('/virtio-backend'))
+        devices[await this.qmp('qom-get', { path: qdev, property: 'serial' })] = qdev;
     }
     return devices;
   }

@@ -4,8 +4,16 @@ import type { Random } from '../../libs/simulator/world/random';
 import type { Api } from '../support/api';
 import { endOf } from '../support/backups';
 import { eventually } from '../support/eventually';
-import { blocksOf, type Change, type Contents, type DiskName, DISKS, type ModelGuest, stampOn } from './history-guest';
-import type { FolderStore } from './history-store';
+import {
+  blocksOf,
+  type Change,
+  type Contents,
+  type DiskName,
+  DISKS,
+  type ModelGuest,
+  stampOn,
+} from './history-guest.testing';
+import type { FolderStore } from './history-store.testing';
 
 /** The first block of the root disk stays noise, so that a slow store can always hold up a backup. */
 const BALLAST_BYTES = MIB;
@@ -13,7 +21,13 @@ const BALLAST_BYTES = MIB;
 /** Storage may ignore a discard of less. */
 const DISCARD_BYTES = 64 << 10;
 
-export type Kept = Readonly<{ id: string; snapshot: string; store: FolderStore; guest: ModelGuest; contents: Partial<Contents> }>;
+export type Kept = Readonly<{
+  id: string;
+  snapshot: string;
+  store: FolderStore;
+  guest: ModelGuest;
+  contents: Partial<Contents>;
+}>;
 
 export type Setting = Readonly<{ api: Api; dir: string; stores: readonly FolderStore[]; pools: readonly string[] }>;
 
@@ -98,7 +112,9 @@ export class World {
   }
 
   async change(...changes: Change[]): Promise<void> {
-    this.tell(changes.map(({ disk, how, offset, length }) => `  ${disk}: ${how} at ${offset} for ${length}`).join('\n'));
+    this.tell(
+      changes.map(({ disk, how, offset, length }) => `  ${disk}: ${how} at ${offset} for ${length}`).join('\n'),
+    );
     await this.guest.change(...changes);
     for (const { disk, offset, length } of changes) this.touch(disk, offset, length);
   }
@@ -114,7 +130,10 @@ export class World {
   }
 
   /** Is called at the backup's instant, and gives what judges it once it has ended. */
-  expectBackup(store: FolderStore, disks: readonly DiskName[] = DISKS): (begun: { id: string; job: string }) => Promise<void> {
+  expectBackup(
+    store: FolderStore,
+    disks: readonly DiskName[] = DISKS,
+  ): (begun: { id: string; job: string }) => Promise<void> {
     const { guest } = this;
     const contents = Object.fromEntries(disks.map((disk) => [disk, guest.contents[disk]]));
     let [mostMiB, fullMiB] = [0, 0];

@@ -4,17 +4,19 @@ import { join } from 'node:path';
 import { MIB } from '#libs/disk-image';
 import { endOf, restore, tryBackUp } from '../support/backups';
 import { guestPids } from '../support/processes';
-import { type Contents, DISKS, ModelGuest, padded, stampOn } from './history-guest';
-import type { Kept, World } from './history-world';
+import { type Contents, DISKS, ModelGuest, padded, stampOn } from './history-guest.testing';
+import type { Kept, World } from './history-world.testing';
 
 type Step = (world: World) => Promise<void>;
 
 const anyStore = ({ random, setting }: World) => random.pick(setting.stores);
 const anyByte = ({ random }: World) => random.between(1, 255);
 
-const volumesOf = async ({ api, guest }: World): Promise<any[]> => (await api.get(`/v1/volumes?instance=${guest.name}`)).items;
+const volumesOf = async ({ api, guest }: World): Promise<any[]> =>
+  (await api.get(`/v1/volumes?instance=${guest.name}`)).items;
 
-const isInCeph = async ({ api }: World, pool: string): Promise<boolean> => (await api.get(`/v1/pools/${pool}`)).kind === 'rbd';
+const isInCeph = async ({ api }: World, pool: string): Promise<boolean> =>
+  (await api.get(`/v1/pools/${pool}`)).kind === 'rbd';
 
 export async function write(world: World): Promise<void> {
   await world.run();
@@ -125,17 +127,19 @@ async function anyWholeBackup(world: World, isOwn: boolean): Promise<Kept & { co
 }
 
 /** Ceph takes no instant restore, so there it is a plain one. */
-const restoreInPlace = (isInstant: boolean): Step => async (world) => {
-  const { id, contents } = await anyWholeBackup(world, true);
-  const inCeph = await Promise.all((await volumesOf(world)).map(({ pool }) => isInCeph(world, pool)));
-  const instant = isInstant && !inCeph.includes(true);
-  await world.stop();
-  await restore(world.api, id, { inPlace: true, instant, purge: world.random.chance(0.5) });
-  world.guest.contents = contents;
-  world.snapshots.clear();
-  world.allowFull();
-  if (instant) world.state = (await world.api.reaches(world.guest.name, 'running')).state;
-};
+const restoreInPlace =
+  (isInstant: boolean): Step =>
+  async (world) => {
+    const { id, contents } = await anyWholeBackup(world, true);
+    const inCeph = await Promise.all((await volumesOf(world)).map(({ pool }) => isInCeph(world, pool)));
+    const instant = isInstant && !inCeph.includes(true);
+    await world.stop();
+    await restore(world.api, id, { inPlace: true, instant, purge: world.random.chance(0.5) });
+    world.guest.contents = contents;
+    world.snapshots.clear();
+    world.allowFull();
+    if (instant) world.state = (await world.api.reaches(world.guest.name, 'running')).state;
+  };
 
 /** An instant one is written to while it is still being filled. */
 async function restoreAsNew(world: World): Promise<void> {
@@ -161,7 +165,10 @@ async function writeDuringBackup(world: World): Promise<void> {
   const backup = await world.beginSlowly(store);
   const judge = world.expectBackup(store);
   const discard = world.anyChange(['discard']);
-  await world.change(stampOn('data', 0), world.anyChange(['zero', 'unmap']), discard, { ...discard, how: anyByte(world) });
+  await world.change(stampOn('data', 0), world.anyChange(['zero', 'unmap']), discard, {
+    ...discard,
+    how: anyByte(world),
+  });
   if ((await world.api.get(`/v1/backups/${backup.id}`)).state === 'running') world.tally.overwritten++;
   await store.hurry();
   await judge(backup);

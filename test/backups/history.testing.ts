@@ -2,10 +2,10 @@
 import { join } from 'node:path';
 import { Random } from '../../libs/simulator/world/random';
 import type { TestCluster } from '../support/cluster';
-import { ModelGuest, uploadImages } from './history-guest';
-import { STEPS, write } from './history-steps';
-import { FolderStore } from './history-store';
-import { type Setting, World } from './history-world';
+import { ModelGuest, uploadImages } from './history-guest.testing';
+import { STEPS, write } from './history-steps.testing';
+import { FolderStore } from './history-store.testing';
+import { type Setting, World } from './history-world.testing';
 
 /** `DROVER_SEEDS=7,8` plays those instead. */
 export const seedsOr = (...seeds: number[]): number[] => process.env.DROVER_SEEDS?.split(',').map(Number) ?? seeds;

@@ -2,7 +2,7 @@
 import { cheapenKey } from '../../libs/disk-backup/stores.testing';
 import type { Api } from '../support/api';
 import { restic, resticBytes, RESTICS } from '../support/restic';
-import { type Contents, digestsOf } from './history-guest';
+import { type Contents, digestsOf } from './history-guest.testing';
 
 /** A block of noise then takes ten seconds. */
 const CRAWL_MIB_PER_SECOND = 0.1;
@@ -43,7 +43,11 @@ export class FolderStore {
 
   async expectToHold({ id, snapshot }: { id: string; snapshot: string }, contents: Partial<Contents>): Promise<void> {
     for (const [disk, content] of Object.entries(contents))
-      expect({ id, disk, blocks: await this.digestsOf(snapshot, disk) }).toEqual({ id, disk, blocks: digestsOf(content) });
+      expect({ id, disk, blocks: await this.digestsOf(snapshot, disk) }).toEqual({
+        id,
+        disk,
+        blocks: digestsOf(content),
+      });
   }
 
   async expectSound(): Promise<void> {
