@@ -96,6 +96,8 @@ test('a plan is run and summed up, and fails if one of its backups does', async 
   expect(await ok(create, '0 2 1 1 *')).toMatch(/Covers +instances with backup=yes \(1 now\)/);
   expect(await ok('backup-plan run nightly')).toMatch(/web +done .*\n1 done/);
   expect(await ok('project set default --backups 2')).toMatch(/Backups +2 of 2/);
+  // At the quota, a plan still makes a backup that takes the place of another.
+  await ok('backup-plan set nightly --keep last=5');
   expect(await cli('backup-plan run nightly')).toMatchObject({
     status: 1,
     stdout: expect.stringMatching(/may have 2 backups.*\n1 failed/),
