@@ -73,6 +73,10 @@ test('a new folder gets back the log, and every guest as of its newest backup', 
   expect(await sh(restored, 'web-1', 'cat /note')).toBe(NOTE);
   expect(await identitiesIn(restored)).toEqual(identities);
   await operator.run(recoveryStep('Finish'), restored);
+  expect((await api.get('/v1/backups?controlPlane=true')).items).toMatchObject([
+    {},
+    { snapshot: controlPlane.snapshot },
+  ]);
   expect(await api.get('/v1/cluster')).toMatchObject({ attention: [], backups: { uncoveredCount: 0 } });
   await restored.remove();
 });

@@ -80,6 +80,16 @@ function scan(found: object[], gone: string[] = []) {
   world.work(id, 'EndWork', { error: null });
 }
 
+test('a restored log makes none of its unfinished backups again, since its store may have them', () => {
+  world.launch('web');
+  world.ask('CreateBackup', { instance: 'web' });
+  world.ask('CreateBackup', { controlPlane: true });
+  world.claim(world.jobOf('control-plane-backup').id);
+  world.must({ type: 'BeginGeneration', seen: { generation: 1, position: 1e9 } });
+  expect(world.cluster.jobs.running).toEqual([]);
+  expect(world.backups).toMatchObject([{ kind: 'instance', state: 'failed', reason: 'the log was restored' }]);
+});
+
 test('the store of a lost folder begins again, once', () => {
   const backup = stoppedWithBackup();
   const provide = () => world.must({ type: 'ProvideStore', url: '/new', newKey: 'other', lost: 'r-local' });

@@ -7,6 +7,7 @@ import { Steps, type Transition } from '../../entities/instance/steps';
 import { rootStream } from '../../entities/root/root';
 import { isWorkerKind } from '../../values/job-kind';
 import { pauseGroup } from '../groups/manage';
+import { cancelling } from '../jobs/cancel';
 import { failJob } from '../jobs/end';
 import { leftoverOf } from '../runs/end-migration';
 import { stepWithRun } from '../runs/with-run';
@@ -36,8 +37,13 @@ export function beginGeneration(cluster: Cluster, command: BeginGeneration, cont
     return paused.ok ? paused.facts : [];
   });
   const steps = new Steps<ClusterFact>();
-  // What a backup-worker does with no host is safe to repeat.
-  const lapsed = cluster.jobs.running.filter(({ kind, host }) => host !== null || !isWorkerKind(kind));
+  // What a backup-worker does with no host is safe to repeat, but for a backup: the lost events may have made that, and
+  // its snapshot would be pruned as a stray. The control plane's own is under way in every log that a store gives back.
+  const own = cluster.jobs.running.filter(({ kind }) => kind === 'control-plane-backup');
+  steps.add(own.flatMap((job) => cancelling(job, CAUSE, true)));
+  const lapsed = cluster.jobs.running.filter(
+    ({ kind, host }) => host !== null || kind === 'backup' || !isWorkerKind(kind),
+  );
   for (const job of lapsed) steps.add(failJob(cluster, job, CAUSE, steps, context));
   for (const instance of cluster.instances.values()) steps.take(instance, dropMigration(cluster));
   return accept([
