@@ -29,7 +29,14 @@ export type Kept = Readonly<{
   contents: Partial<Contents>;
 }>;
 
-export type Setting = Readonly<{ api: Api; dir: string; stores: readonly FolderStore[]; pools: readonly string[] }>;
+export type Setting = Readonly<{
+  api: Api;
+  dir: string;
+  stores: readonly FolderStore[];
+  pools: readonly string[];
+  /** How finely its pools tell what has changed. */
+  grainMiB?: number;
+}>;
 
 export class World {
   readonly api = this.setting.api;
@@ -95,9 +102,11 @@ export class World {
   }
 
   touch(disk: DiskName, offset: number, length: number): void {
-    for (const { name } of this.setting.stores) {
-      for (let block = Math.floor(offset / MIB); block * MIB < offset + length; block++)
-        this.written.get(`${name}/${disk}`)?.add(block);
+    const { stores, grainMiB = 1 } = this.setting;
+    const grain = grainMiB * MIB;
+    const [first, end] = [Math.floor(offset / grain) * grainMiB, Math.ceil((offset + length) / grain) * grainMiB];
+    for (const { name } of stores) {
+      for (let block = first; block < end; block++) this.written.get(`${name}/${disk}`)?.add(block);
     }
   }
 
@@ -139,7 +148,8 @@ export class World {
     let [mostMiB, fullMiB] = [0, 0];
     for (const disk of disks) {
       const blocks = blocksOf(contents[disk]);
-      mostMiB += this.written.get(`${store.name}/${disk}`)?.size ?? blocks.length;
+      const written = this.written.get(`${store.name}/${disk}`);
+      mostMiB += blocks.filter((_, block) => written?.has(block) ?? true).length;
       fullMiB += blocks.filter((block) => block.some(Boolean)).length;
       this.written.set(`${store.name}/${disk}`, new Set());
     }

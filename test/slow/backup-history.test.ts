@@ -5,6 +5,7 @@ import { Ceph } from '../support/ceph';
 import { sharedCluster } from '../support/cluster';
 
 const STEPS = 40;
+const CEPH_OBJECT_MIB = 4;
 const LIMIT_MS = 1_200_000;
 
 const cluster = sharedCluster(['--hosts', '2']);
@@ -12,8 +13,8 @@ let setting: Setting;
 
 beforeAll(async () => void (setting = await prepare(cluster, [])));
 
-async function play(seed: number, pools: readonly string[]): Promise<void> {
-  const tally = await playHistory({ ...setting, pools }, seed, STEPS);
+async function play(seed: number, pools: readonly string[], grainMiB = 1): Promise<void> {
+  const tally = await playHistory({ ...setting, pools, grainMiB }, seed, STEPS);
   process.stderr.write(`seed ${seed} in ${pools[0]}: ${STEPS} steps, ${JSON.stringify(tally)}\n`);
   expect(tally.incremental).toBeGreaterThan(0);
   expect(tally.overwritten).toBeGreaterThan(0);
@@ -35,5 +36,5 @@ describe('on Ceph', () => {
 
   afterAll(() => ceph?.stop());
 
-  test.each(seedsOr(5))('seed %i', (seed) => play(seed, ['fast', 'local']), LIMIT_MS);
+  test.each(seedsOr(5))('seed %i', (seed) => play(seed, ['fast', 'local'], CEPH_OBJECT_MIB), LIMIT_MS);
 });
