@@ -36,8 +36,11 @@ export const bootTestOf = ({ bootTest }: BackupView): Condition | null =>
     ? toned('good', `passed at ${moment(bootTest.at)}`)
     : toned('bad', `failed: ${bootTest.error}`));
 
-export const storeCondition = ({ damaged }: StoreView): Condition =>
-  damaged ? toned('bad', 'damaged') : toned('good', 'ok');
+export function storeCondition({ damaged, faults = {} }: StoreView): Condition {
+  const [failed] = Object.keys(faults);
+  if (damaged) return toned('bad', 'damaged');
+  return failed === undefined ? toned('good', 'ok') : toned('bad', `${failed} failed`);
+}
 
 export const bandwidthOf = ({ maxMiBPerSecond }: StoreView): string | null =>
   maxMiBPerSecond === null ? null : `${maxMiBPerSecond} MiB/s`;

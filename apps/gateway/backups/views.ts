@@ -22,7 +22,7 @@ export function storeView(cluster: Cluster, store: Store, isAdmin: boolean): Sto
   return {
     ...{ id, name, url: isAdmin ? url : null, hasKey: !store.removed, keyFetched: store.isKeyKnown },
     ...{ maxMiBPerSecond, controlPlaneSchedule, zone, damaged: hasKnownDamage(cluster, store) },
-    ...(isAdmin && { endpoint, region, backups, warnings: warningsOf(store) }),
+    ...(isAdmin && { endpoint, region, backups, warnings: warningsOf(store), faults: store.faults }),
     verifiedAt: timeOrNull(store.verifiedAt),
     createdAt: isoTime(store.createdAt),
   };

@@ -73,6 +73,8 @@ export class StoreView extends AsOf {
     string | null;
   @MayHave(is.listOf(is.anyText), 'For admins: what would make it useless in a disaster')
   readonly warnings?: readonly string[];
+  @MayHave(is.mapOf(is.anyText, is.anyText), 'For admins: why its latest check, prune or the like failed')
+  readonly faults?: Readonly<Record<string, string>>;
   @Has(is.time, 'When it was defined') readonly createdAt!: string;
 }
 

@@ -2,7 +2,6 @@
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp, streamOf } from '../../basics/entity';
 import type { EntityKind } from '../../basics/kind';
 import { Registry } from '../../basics/registry';
-import type { JobKind } from '../../values/job-kind';
 
 /** The one that `drover up` provides. */
 export const LOCAL_STORE = 'local';
@@ -29,9 +28,11 @@ type Status = Readonly<{
   damagedPacks: readonly string[];
   /** When a check last read all its data, and found it sound. */
   verifiedAt: number | null;
-  /** Why the latest job of a kind failed, for as long as none has succeeded since. */
-  faults: Readonly<Partial<Record<JobKind, string>>>;
+  /** Why the latest `check`, `copy to NAME` and so on failed, for as long as none has succeeded since. */
+  faults: Readonly<Record<string, string>>;
 }>;
+
+export const copyTo = (store: string): string => `copy to ${store}`;
 
 export type S3Login = Readonly<{ accessKeyId: string; secretAccessKey: string }>;
 

@@ -161,6 +161,20 @@ describe('a store', () => {
     expect(prune()).toEqual([]);
   });
 
+  test('remembers a failed copy until one to that very store succeeds, or that store goes', () => {
+    const copy = (to: string, error: string | null) => {
+      world.must({ type: 'WorkOnStore', store: 'local', work: { kind: 'copy', to } });
+      world.claim(world.job.id);
+      world.work(world.job.id, 'EndWork', { error });
+      return world.cluster.stores.named('local')[0]!.faults;
+    };
+    for (const name of ['near', 'far']) world.addStore(name);
+    copy('far', 'no route');
+    expect(copy('near', null)).toEqual({ 'copy to far': 'no route' });
+    world.must({ type: 'DeleteStore', store: 'far' });
+    expect(world.cluster.stores.named('local')[0]!.faults).toEqual({});
+  });
+
   test('gets a backup of the control plane every night', () => {
     const step = () => world.must({ type: 'StepStore', store: world.cluster.stores.named('local')[0]!.id });
     expect(step()).toEqual([]);

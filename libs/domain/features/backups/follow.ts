@@ -7,7 +7,7 @@ import { isRefused } from '../../basics/refusal';
 import { type Cluster, type ClusterFact, type Context, isFactOf } from '../../cluster';
 import { type Backup, backupFact } from '../../entities/backup/backup';
 import type { Job, JobFact } from '../../entities/job/job';
-import { type Store, type StoreDraft, storeFact } from '../../entities/store/store';
+import { copyTo, type Store, type StoreDraft, storeFact } from '../../entities/store/store';
 import { isWorkerKind } from '../../values/job-kind';
 import { destroy } from '../instances/power';
 import { jobsCreated } from '../jobs/begin';
@@ -46,7 +46,8 @@ function afterStoreJob(cluster: Cluster, store: Store, { job, error, asked }: En
   if (kind === 'open-store' && error !== null && store.repository === null && isUnused(cluster, store, job))
     return [storeFact('store.deleted', store)];
   if (asked) return [];
-  const faults = error === null ? without(store.faults, kind) : { ...store.faults, [kind]: error };
+  const task = kind === 'copy' ? copyTo(work.stores?.[1] ?? '') : kind;
+  const faults = error === null ? without(store.faults, task) : { ...store.faults, [task]: error };
   const verifiedAt = error === null && work.readData ? context.now : undefined;
   const changes = differences<StoreDraft>(store, { faults, verifiedAt });
   const hasMore =
@@ -63,7 +64,7 @@ function afterStoreJob(cluster: Cluster, store: Store, { job, error, asked }: En
 const isUnused = ({ jobs, backups, backupPlans }: Cluster, { name }: Store, opening: Job): boolean =>
   jobs.usingStore(name).every((job) => job === opening) &&
   backups.inStore(name).length === 0 &&
-  ![...backupPlans.values()].some(({ store, copyTo }) => store === name || copyTo === name);
+  ![...backupPlans.values()].some((plan) => plan.store === name || plan.copyTo === name);
 
 function after(cluster: Cluster, ending: Ending, context: Context): ClusterFact[] {
   const { kind, subject, work } = ending.job;

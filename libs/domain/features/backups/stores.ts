@@ -1,9 +1,11 @@
+import { without } from '../../basics/dictionary';
 import { differences } from '../../basics/differences';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
 import { accept, type Cluster, type Context, type Decision } from '../../cluster';
 import { backupFact } from '../../entities/backup/backup';
 import {
+  copyTo,
   LOCAL_STORE,
   type S3Login,
   type StoreDraft,
@@ -145,5 +147,9 @@ export const deleteStore = aboutStore<Readonly<{ force?: boolean }>>((store, { f
     );
   if (held > 0 && !force)
     return refuse('in-use', `${name} holds ${held} backups. With force, drover forgets them and leaves them there`);
-  return [...backups.map((backup) => backupFact('backup.deleted', backup)), storeFact('store.deleted', store)];
+  const relieved = [...cluster.stores.values()]
+    .filter(({ faults }) => copyTo(name) in faults)
+    .map((other) => storeFact('store.changed', other, { faults: without(other.faults, copyTo(name)) }));
+  const forgotten = backups.map((backup) => backupFact('backup.deleted', backup));
+  return [...forgotten, ...relieved, storeFact('store.deleted', store)];
 });
