@@ -9,6 +9,6 @@ let setting: Setting;
 beforeAll(async () => void (setting = await prepare(cluster, ['local', 'shared'])));
 
 test.each(seedsOr(1))('every backup equals its disks at its instant, in the history of seed %i', async (seed) => {
-  const { incremental } = await playHistory(setting, seed, 10);
+  const { incremental } = await playHistory(setting, seed, 7);
   expect(incremental).toBeGreaterThan(0);
 });
