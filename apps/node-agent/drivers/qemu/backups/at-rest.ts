@@ -11,6 +11,12 @@ import { changesOf, type Exporter, type ExportHost, listen, nodeOfExport } from 
 
 type Open = (spec: DiskSpec, node: string, pass: PassFile) => Promise<Opening>;
 
+/** To put a whole disk through the host's cache takes longer than to write it, and drives out what guests have there. */
+const uncached = ({ objects, blockdev }: Opening): Opening => ({
+  objects,
+  blockdev: blockdev.driver === 'qcow2' ? { ...blockdev, cache: { direct: true } } : blockdev,
+});
+
 export class ExporterAtRest implements Exporter {
   private daemon: Daemon | undefined;
 
@@ -45,7 +51,12 @@ export class ExporterAtRest implements Exporter {
   private async openToWrite({ files = {} }: ExportRequest, signal: AbortSignal): Promise<DiskExport> {
     const { disks } = this.host;
     if (files['uefi.vars'] !== undefined) await disks.variablesOf(rootOf(this.order)).restore(files['uefi.vars']);
-    return this.serve((spec, node, pass) => disks.diskOf(spec).open(node, null, pass), [], signal);
+    const open: Open = (spec, node, pass) => disks.diskOf(spec).open(node, null, pass);
+    // Some file systems have no direct I/O, and QEMU then refuses the disk.
+    return this.serve((...disk) => open(...disk).then(uncached), [], signal).catch(async () => {
+      await this.close();
+      return this.serve(open, [], signal);
+    });
   }
 
   private async openToRead(request: ExportRequest, signal: AbortSignal): Promise<DiskExport> {
