@@ -3,7 +3,8 @@ import { REASON_CODES, reasonFields, reasonIn } from './reason';
 
 /** Each code as drover 0.2.0 has it. Programs go by them, so add to this list, and never take from it. */
 const CODES = `
-  address-taken already-there bridge-missing cannot-create-member cannot-move-disks changes-pending charm-blocked cluster-recovering
+  address-taken already-there backup-damaged being-restored
+  bridge-missing cannot-create-member cannot-move-disks changes-pending charm-blocked cluster-recovering
   cordoned cores-short cpu-missing crashed disk-short disks-busy disks-elsewhere driver-missing failover-no-room
   failover-off feature-missing fencing-fault freeze-failed ha-needs-shared-storage hardware-unknown has-snapshots
   hook-failed hook-held hook-queued hook-running host-down host-fenced host-not-up host-removed host-shut-down
@@ -21,7 +22,8 @@ const CODES = `
   stays-for-shutdown stopped-by-drain
   suspend-failed too-many-runs unassigned unfenceable unpause-failed update-failed update-paused update-timed-out
   volume-busy waiting-for-address waiting-for-disk-lock waiting-for-disks waiting-for-instance waiting-for-kill waiting-for-orchestrator
-  waiting-for-power-off waiting-for-scheduler waiting-for-subordinate waiting-to-pause waiting-to-resume
+  waiting-for-plan waiting-for-power-off waiting-for-scheduler waiting-for-start waiting-for-store
+  waiting-for-subordinate waiting-for-worker waiting-to-back-up waiting-to-pause waiting-to-resume
   waiting-to-start waiting-to-suspend waiting-to-unpause wrong-arch wrong-state
 `
   .trim()

@@ -12,10 +12,13 @@ import {
   EVENT_TYPES,
   filesOf,
   fromCompact,
+  hasNominalRoot,
   type Instance,
   INSTANCE_STATES,
   isEventOf,
   KINDS,
+  nominalRootOf,
+  purgeIdOf,
   roomOf,
   toCompact,
 } from '..';
@@ -111,6 +114,10 @@ function checkFiles(before: Cluster, { cluster, log }: World) {
   const kept = new Set([
     ...files(cluster).map(({ id }) => id),
     ...[...cluster.volumes.values()].flatMap(({ formerly }) => formerly),
+    // A simulated run that never executed leaves its nominal root disk to the next one.
+    ...[...cluster.instances.values()].flatMap((each) =>
+      hasNominalRoot(each.spec) ? purgeIdOf(each.spec.storage, nominalRootOf(each)) : [],
+    ),
   ]);
   for (const { purge } of cluster.hosts.values())
     assert.deepEqual(
@@ -150,8 +157,8 @@ function play(world: World, command: Command) {
     );
 }
 
-/** The simulator's groups reach the first four. The rest need a clock, or a log of 0.1.0. */
-const OUT_OF_REACH = /checked|enlisted|dismissed|drain|scheduled|converted/;
+/** The simulator's groups and backups reach the first six. The rest need a clock, or a log of 0.1.0. */
+const OUT_OF_REACH = /checked|enlisted|dismissed|drain|backed-up|restored|scheduled|converted/;
 
 const entities = (cluster: Cluster) => [cluster.head, KINDS.map((kind) => [...cluster.all(kind).values()])];
 const stored = (value: object) => JSON.parse(JSON.stringify(value));
