@@ -43,21 +43,14 @@ class Attempt {
   async open(request: Request): Promise<DiskExport> {
     const { task, host } = this;
     task.step('waiting for its host');
-    for (
-      let heardAt = performance.now();
-      performance.now() - heardAt < SILENCE_MS;
-      await pause(RETRY_MS, task.signal)
-    ) {
+    const call = { call: 'open-export', ...this.names, ...request } as const;
+    for (let heardAt = performance.now(); performance.now() - heardAt < SILENCE_MS;) {
       task.signal.throwIfAborted();
-      const answer = await ask(
-        task,
-        host,
-        { call: 'open-export', ...this.names, ...request },
-        answerSchemas.openExport,
-      );
+      const answer = await ask(task, host, call, answerSchemas.openExport);
       if (answer?.export) return answer.export;
       if (answer) heardAt = performance.now();
       task.keepAlive();
+      await pause(RETRY_MS, task.signal);
     }
     throw new Failure(`Its host ${host} does not answer.`);
   }
@@ -75,7 +68,9 @@ class Attempt {
     const over = new AbortController();
     const signal = AbortSignal.any([over.signal, this.task.signal]);
     const watch = async (): Promise<void> => {
-      for (await pause(REPORT_MS, signal); !signal.aborted; await pause(REPORT_MS, signal)) {
+      for (;;) {
+        await pause(REPORT_MS, signal);
+        if (signal.aborted) return;
         const fault = await this.report();
         if (fault) over.abort(fault);
       }

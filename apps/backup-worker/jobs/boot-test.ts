@@ -28,11 +28,13 @@ export async function bootTest(task: Task): Promise<void> {
   const contents = await task.read((session) => readContents(session, task.storedBackup.stored.snapshot));
   await task.record({ type: 'BeginBootTest', contents });
   task.step('booting it');
-  for (const end = performance.now() + LIMIT_MS; ; await pause(LOOK_MS, task.signal)) {
+  const end = performance.now() + LIMIT_MS;
+  for (;;) {
     task.signal.throwIfAborted();
     task.keepAlive();
     const obstacle = await look(task);
     if (obstacle === undefined) return;
     if (performance.now() > end) throw new Failure(`after ${describeMs(LIMIT_MS)}, ${obstacle}`);
+    await pause(LOOK_MS, task.signal);
   }
 }

@@ -24,7 +24,9 @@ async function serve(
   const disk = await session.openDisk(task.storedBackup.stored.snapshot, diskFileOf(name));
   const runOf = (): Readonly<{ id: string; host: string }> | null | undefined =>
     task.cluster.instances.get(volume.instance ?? '')?.run;
-  for (let restMs = LOOK_MS; !signal.aborted; await pause(restMs, signal)) {
+  for (let restMs = 0; ; restMs ||= LOOK_MS) {
+    await pause(restMs, signal);
+    if (signal.aborted) return;
     const run = runOf();
     if (!run) continue;
     const call = { call: 'open-feed', run: run.id, disk: volume.disk, files: name === ROOT_DISK ? files : {} } as const;
@@ -48,12 +50,13 @@ async function serveAll(task: Task, session: Session): Promise<void> {
 }
 
 export async function restoreInstantly(task: Task): Promise<void> {
-  for (; ; await pause(RETRY_MS, task.signal)) {
+  for (;;) {
     task.signal.throwIfAborted();
     await readNotingDamage(task, (session) => serveAll(task, session)).catch((error: unknown) => {
       task.signal.throwIfAborted();
       task.logger.warn({ cause: messageOf(error) }, 'cannot serve a backup to its guest, and tries again');
       task.step('waiting for its store');
     });
+    await pause(RETRY_MS, task.signal);
   }
 }

@@ -4,7 +4,7 @@ const BLOCKS = 4;
 export type Blocks = readonly number[];
 
 /** A block that an instant restore has yet to copy in. */
-export const UNFILLED = -1;
+const UNFILLED = -1;
 
 /** What one file holds. */
 export class DiskData {
