@@ -16,5 +16,5 @@ export { openFolder, tempPathOf } from './temp-files';
 export { prepareToCopy } from './jobs/clone';
 export { copyBelongings } from './jobs/pairs';
 export { snapshotSizes } from './jobs/perform';
-export { type LiveGuest, requireNode } from './live-guest';
+export { type LiveGuest, requireNode, STREAM_JOB } from './live-guest';
 export { Storage, type StorageOptions } from './storage';

@@ -28,3 +28,9 @@ export async function requireNode(disk: OpenDisk, guest: LiveGuest): Promise<str
   if (node === undefined) throw new Failure(`The guest does not have ${disk.location} open. Stop it, and try again.`);
   return node;
 }
+
+/**
+ * For every `block-stream`. One that has ended and waits to be dismissed keeps a node with nothing below it, and QEMU 7.2
+ * crashes if its nodes are listed then. So the job goes at once, with its error, and the chain tells how it went.
+ */
+export const STREAM_JOB = { 'auto-dismiss': true } as const;

@@ -1,12 +1,11 @@
 // Has QEMU copy a backup into the disk that lies on it. All that it goes by is in QEMU, so any agent can take the next step.
 import { z } from 'zod';
 import { MIB } from '#libs/disk-image';
-import type { Logger } from '#libs/runtime';
-import { bytesOf, type DiskFeed, requireNode } from '../../../storage';
+import { bytesOf, type DiskFeed, requireNode, STREAM_JOB } from '../../../storage';
 import { files } from '../../../system/files';
 import { nodesFrom } from '../disks/block-graph';
 import type { GuestDisks } from '../disks/guest-disks';
-import { isOver, type MirrorJob, queryJobs } from '../migration/mirrors';
+import { type MirrorJob, queryJobs } from '../migration/mirrors';
 
 /**
  * The copy has one read under way at a time, so none of the guest's waits behind more than that. But it also takes
@@ -33,15 +32,13 @@ export class DiskCopy {
   constructor(
     readonly feed: DiskFeed,
     private readonly guest: GuestDisks,
-    private readonly logger: Logger,
   ) {}
 
   /** Says whether the disk now stands alone, durably. If not, it is to be called again. */
   async step(): Promise<boolean> {
     const { live, disks } = this.guest;
     const [job] = queryJobs(await live.qmp('query-jobs', {}), this.feed.name);
-    if (job && !isOver(job)) return this.follow(job).then(() => false);
-    if (job) await this.dismiss(job);
+    if (job) return this.follow(job).then(() => false);
     const node = await requireNode(disks.diskOf(this.feed.spec), live);
     // Only a copy that went through to its end takes the backup from under the disk.
     if ((await nodesFrom(live, node)).includes(this.feed.name)) return this.begin(node).then(() => false);
@@ -54,7 +51,7 @@ export class DiskCopy {
     if (!this.mayTry()) return;
     this.speed = await this.wantedSpeed();
     // With `stop`, a copy that finds the pool full keeps its place.
-    const how = { speed: this.speed, 'on-error': 'stop', 'auto-dismiss': false };
+    const how = { speed: this.speed, 'on-error': 'stop', ...STREAM_JOB };
     await this.guest.live.qmp('block-stream', { 'job-id': this.jobId, device: node, ...how });
   }
 
@@ -65,11 +62,6 @@ export class DiskCopy {
     const speed = await this.wantedSpeed();
     if (speed !== this.speed) await monitor.callIfNeeded('block-job-set-speed', { device: job.id, speed });
     this.speed = speed;
-  }
-
-  private async dismiss({ id, error }: MirrorJob): Promise<void> {
-    if (error !== undefined) this.logger.warn({ cause: error }, 'cannot copy a backup into a disk; trying again');
-    await this.guest.live.qmp('job-dismiss', { id });
   }
 
   /** A reopen is the one command that flushes a node and tells if that failed. */

@@ -165,6 +165,21 @@ describe('a Linux guest whose disks are behind, each test going on from the last
 describe('a small disk that is behind', () => {
   const smallBackup = (): TestBackup => new TestBackup(8 * MIB, blocksAt([0, 3, 7]));
 
+  test('has its nodes listed at every moment of the copy, and QEMU lives', async () => {
+    const backup = smallBackup();
+    const disk = backup.disk('root');
+    const guest = runWith(host, [disk]);
+    host.start(guest.run);
+    await serve(guest, disk, backup);
+    await until('its boot', () => qmp(guest, 'query-status').then(Boolean, () => false));
+    const listUntilAlone = async (): Promise<void> => {
+      while (JSON.stringify(await qmp(guest, 'query-named-block-nodes', { flat: true })).includes('feed'));
+    };
+    await Promise.all([listUntilAlone(), listUntilAlone(), filled(guest, disk)]);
+
+    expect(await qmp(guest, 'query-status')).toMatchObject({ status: 'running' });
+  });
+
   test('keeps nothing of the backup once filled, and the same run is snapshotted, grown and migrated', async () => {
     const backup = smallBackup();
     const disk = backup.disk('root');

@@ -32,7 +32,7 @@ export class Filling {
   ) {
     const { path, record } = guest.qemu.folder;
     for (const spec of record.spec.disks.filter(({ behind }) => behind))
-      this.copies.set(spec.id, new DiskCopy(new DiskFeed(spec, path, host), guest, host.logger));
+      this.copies.set(spec.id, new DiskCopy(new DiskFeed(spec, path, host), guest));
   }
 
   get isUnderWay(): boolean {

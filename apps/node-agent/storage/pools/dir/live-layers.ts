@@ -9,7 +9,7 @@ import type { Progress } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import { carryingBitmaps, dropBitmaps } from '../../backups/live-bitmaps';
 import { fileNodeOf } from '../../opening';
-import { type LiveGuest, nodeAbove } from '../../live-guest';
+import { type LiveGuest, nodeAbove, STREAM_JOB } from '../../live-guest';
 import { withProgress } from '../../progress';
 import type { Layers, Stack } from './layers';
 import { chainOf, fallenBackTo, isTooDeep, type Merge, spareBelowTop, without, withTag, withTop } from './manifest';
@@ -129,7 +129,7 @@ export class LiveLayers {
     const lowest = spare.pop();
     if (lowest === undefined || spare.length === 0) return;
     const base = { 'base-node': await this.nameOf(stack, lowest), 'backing-file': `${lowest}.qcow2` };
-    await this.runJob(stack, spare, 'block-stream', base);
+    await this.runJob(stack, spare, 'block-stream', { ...base, ...STREAM_JOB });
   }
 
   private async runJob(from: Stack, merging: string[], command: string, args: object): Promise<Stack> {
@@ -139,7 +139,9 @@ export class LiveLayers {
     const error = await this.awaitJob();
     const after = await this.dropMerged(stack);
     if (chainOf(after.manifest).some((layer) => merging.includes(layer)))
-      throw new Failure(`QEMU could not merge its layers: ${error ?? 'it still has them open'}`);
+      throw new Failure(
+        `QEMU could not merge its layers: ${error ?? 'it gave up, as it does if the pool is full or cannot be read'}`,
+      );
     return after;
   }
 
