@@ -2,6 +2,7 @@
 import { MIB } from '#libs/disk-image';
 import { ModelGuest } from '../backups/history-guest.testing';
 import { endOf } from '../support/backups';
+import { eventually } from '../support/eventually';
 import { PARTS, sharedBackupCluster, type Step } from './backup-faults.testing';
 
 const cluster = sharedBackupCluster();
@@ -62,9 +63,9 @@ describe('in an instant restore, the guest has written, and the copy is under wa
     const { jobId } = await api.post(`/v1/backups/${first.id}/restore`, { inPlace: true, instant: true });
     guest.contents = contents;
     await api.reaches(guest.name, 'running');
-    // A whole block needs nothing from the backup.
-    await guest.change({ disk: 'data', offset: 4 * MIB, length: MIB, how: 7 });
-    await guest.flush();
+    // A whole block needs nothing from the backup. But at times QEMU's monitor waits for a read, and those crawl here.
+    await eventually(() => guest.change({ disk: 'data', offset: 4 * MIB, length: MIB, how: 7 }));
+    await eventually(() => guest.flush());
     expect(await api.get(`/v1/jobs/${jobId}`)).toMatchObject({ state: 'running' });
     if (part === 'guest') {
       process.kill(host.guests[0], 'SIGKILL');
