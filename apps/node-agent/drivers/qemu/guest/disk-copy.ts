@@ -16,6 +16,7 @@ const GENTLE_BYTES_PER_SECOND = 16 * MIB;
 const BOOT_MS = 120_000;
 const QUIET_MS = 2000;
 const RETRY_MS = 2000;
+const FIRMWARE_MS = 2000;
 
 const statsSchema = z.array(z.object({ stats: z.object({ rd_operations: z.number() }) }));
 const namedSchema = z.object({ 'node-name': z.string() });
@@ -26,6 +27,7 @@ export class DiskCopy {
   readonly totalBytes = bytesOf(this.feed.spec);
   private readonly beganAtMs = performance.now();
   private reads = { count: 0, atMs: this.beganAtMs };
+  private bootedAtMs: number | undefined;
   private speed: number | undefined;
   private triedAtMs = -Infinity;
 
@@ -48,8 +50,8 @@ export class DiskCopy {
   }
 
   private async begin(node: string): Promise<void> {
-    if (!this.mayTry()) return;
     this.speed = await this.wantedSpeed();
+    if (this.isInFirmware() || !this.mayTry()) return;
     // With `stop`, a copy that finds the pool full keeps its place.
     const how = { speed: this.speed, 'on-error': 'stop', ...STREAM_JOB };
     await this.guest.live.qmp('block-stream', { 'job-id': this.jobId, device: node, ...how });
@@ -78,6 +80,12 @@ export class DiskCopy {
   /** Jobs and nodes may not share a name. */
   private get jobId(): string {
     return `${this.feed.name}-copy`;
+  }
+
+  /** Firmware resets each disk several times before it reads any, and at each reset QEMU would wait for the copy's read. */
+  private isInFirmware(): boolean {
+    this.bootedAtMs ??= performance.now();
+    return this.reads.count === 0 && performance.now() - this.bootedAtMs < FIRMWARE_MS;
   }
 
   /** To start a job, QEMU waits for the guest's reads, and would answer nothing else while those are stalled. */
