@@ -1,9 +1,9 @@
 // Serves a backup to a host whose guest already runs on it. The host never connects to a worker, so one connection is
 // always kept waiting for the host to take.
 import { connect, type TLSSocket } from 'node:tls';
-import { BLOCK_BYTES, type Feed, FEED_KEEP_ALIVE_MS, FEED_REQUESTS, KEYED_TLS, MAP_HEAD_BYTES } from '#libs/control';
+import { BLOCK_BYTES, type Feed, FEED_KEEP_ALIVE_MS, FEED_REQUESTS, MAP_HEAD_BYTES } from '#libs/control';
 import { type ReadableDisk, serveDisk } from '#libs/nbd';
-import { unlessAborted } from '#libs/runtime';
+import { keyedTlsClient, unlessAborted } from '#libs/runtime';
 
 const CONNECT_MS = 10_000;
 /** A host uses one at a time, but the end of the last may be heard of later. */
@@ -25,15 +25,7 @@ function mapOf(disk: ReadableDisk): Buffer {
 
 /** Nothing travels on it until the host takes it, so TCP's probes find out if the host is lost. */
 function dial({ address, port, key, identity }: Feed): TLSSocket {
-  const pskCallback = (): { psk: Buffer; identity: string } => ({ psk: Buffer.from(key, 'hex'), identity });
-  const socket = connect({
-    ...KEYED_TLS,
-    host: address,
-    port,
-    pskCallback,
-    ca: [],
-    checkServerIdentity: () => undefined,
-  });
+  const socket = connect({ host: address, port, ...keyedTlsClient(key, identity) });
   const drop = (): void => void socket.destroy();
   socket.on('error', drop).setTimeout(CONNECT_MS, drop);
   return socket.once('secureConnect', () => socket.setTimeout(0).setNoDelay().setKeepAlive(true, FEED_KEEP_ALIVE_MS));

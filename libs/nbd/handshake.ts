@@ -1,7 +1,7 @@
 // A client's side of the handshake. Nothing but the request for TLS is sent in the clear.
 import type { Socket } from 'node:net';
 import { connect, type TLSSocket } from 'node:tls';
-import { escapeControls } from '#libs/runtime';
+import { escapeControls, keyedTlsClient } from '#libs/runtime';
 import { acknowledging } from './acknowledge';
 import { ByteReader } from './byte-reader';
 import {
@@ -58,16 +58,7 @@ export async function startTls(socket: Socket, key: string): Promise<TLSSocket> 
   socket.write(u32(HANDSHAKE.fixedNewstyle));
   await ask(socket, reader, OPTION.startTls);
   if (reader.detach()) throw nonsense('more in the clear than was asked for');
-  return connect({
-    socket,
-    minVersion: 'TLSv1.3',
-    ciphers: 'TLS_AES_128_GCM_SHA256',
-    pskCallback: () => ({ psk: Buffer.from(key, 'hex'), identity: 'drover' }),
-    // No authority is trusted, so a certificate cannot stand in for the key.
-    ca: [],
-    rejectUnauthorized: true,
-    checkServerIdentity: () => undefined,
-  });
+  return connect({ socket, ...keyedTlsClient(key, 'drover') });
 }
 
 export async function openExport(

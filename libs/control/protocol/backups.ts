@@ -6,9 +6,6 @@ import { diskIdSchema, endpointSchema, idSchema, migrationKeySchema, portSchema,
 /** Backups cut disks into blocks of this size. */
 export const BLOCK_BYTES = 2 ** 20;
 
-/** TLS 1.3 mixes a fresh secret into a pre-shared key. A key that is given by callback works only with SHA-256. */
-export const KEYED_TLS = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' } as const;
-
 /**
  * The byte by which a host says what a feed's connection is for. After `nbd`, the worker is the NBD server on it. After
  * `map`, it sends the disk's size in `MAP_HEAD_BYTES`, big-endian, then a bit for each block, lowest first, and ends the

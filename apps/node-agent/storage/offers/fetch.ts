@@ -2,9 +2,9 @@
 // schema has passed it, and no layer keeps a header that names another file.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'node:tls';
-import { type DiskSpec, type JobOrder, KEYED_TLS, type MemoryFile } from '#libs/control';
+import { type DiskSpec, type JobOrder, type MemoryFile } from '#libs/control';
 import { faultOfQcow2Header } from '#libs/disk-image';
-import { Failure, messageOf } from '#libs/runtime';
+import { Failure, keyedTlsClient, messageOf } from '#libs/runtime';
 import { files } from '../../system/files';
 import { type Meter, SYNC_EVERY_BYTES } from '../copy-file';
 import type { Disks } from '../disks';
@@ -48,21 +48,9 @@ async function* ask(
   request: () => Request,
   { signal }: Meter,
 ): AsyncGenerator<Frame> {
-  const pskCallback = (): { psk: Buffer; identity: string } => ({
-    psk: Buffer.from(key, 'hex'),
-    identity: identityOf(key),
-  });
   for (let heardAt = performance.now(); ;) {
     signal?.throwIfAborted();
-    // No authority is trusted, so a certificate cannot stand in for the key.
-    const socket = connect({
-      ...KEYED_TLS,
-      host: address,
-      port,
-      pskCallback,
-      ca: [],
-      checkServerIdentity: () => undefined,
-    });
+    const socket = connect({ host: address, port, ...keyedTlsClient(key, identityOf(key)) });
     const drop = (): void => void socket.destroy(new Error('it does not answer'));
     let cause = 'it closed the connection';
     socket

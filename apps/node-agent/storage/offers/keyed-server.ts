@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { createServer, type TLSSocket } from 'node:tls';
 import { z } from 'zod';
-import { KEYED_TLS, portSchema } from '#libs/control';
-import { logFailure, type Logger } from '#libs/runtime';
+import { portSchema } from '#libs/control';
+import { KEYED_TLS, logFailure, type Logger } from '#libs/runtime';
 
 const HANDSHAKE_MS = 10_000;
 const MAX_CONNECTIONS = 256;

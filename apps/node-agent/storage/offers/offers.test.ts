@@ -4,7 +4,8 @@ import { readdirSync, readFileSync, statSync, truncateSync, writeFileSync } from
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { createServer } from 'node:tls';
-import { type DiskSpec, type JobOrder, KEYED_TLS, type Offer } from '#libs/control';
+import { type DiskSpec, type JobOrder, type Offer } from '#libs/control';
+import { KEYED_TLS } from '#libs/runtime';
 import { until } from '../../drivers/qemu/hosts.testing';
 import { Bench, targetOf } from '../bench.testing';
 import { singleLayer } from '../pools/dir/manifest';
