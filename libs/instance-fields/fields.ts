@@ -6,8 +6,16 @@ export const DRIVERS = ['qemu', 'sim'] as const;
 
 export const PROTOCOLS = ['tcp', 'udp'] as const;
 export const FIRMWARES = ['bios', 'uefi'] as const;
+export const SYSTEMS = ['linux', 'windows', 'other'] as const;
+export const BOOT_DEVICES = ['disk', 'cdrom', 'network'] as const;
+export const DISK_BUSES = ['virtio', 'scsi', 'sata'] as const;
+export const NIC_MODELS = ['virtio', 'e1000e'] as const;
 
 export type Firmware = (typeof FIRMWARES)[number];
+export type System = (typeof SYSTEMS)[number];
+export type BootDevice = (typeof BOOT_DEVICES)[number];
+export type DiskBus = (typeof DISK_BUSES)[number];
+export type NicModel = (typeof NIC_MODELS)[number];
 /** The name of a pool. */
 export type Storage = string;
 
@@ -26,6 +34,10 @@ export type InstanceSpec = Readonly<{
   name: string;
   cores: number;
   memoryMiB: number;
+  /** How far it can grow while it runs. Null leaves that to each boot. */
+  maxCores: number | null;
+  maxMemoryMiB: number | null;
+  os: System;
   driver: string;
   image: string | null;
   imageDigest: string | null;
@@ -33,12 +45,17 @@ export type InstanceSpec = Readonly<{
   diskMiB: number | null;
   disks: readonly ExtraDisk[];
   storage: Storage;
+  diskBus: DiskBus;
+  bootOrder: readonly BootDevice[];
   firmware: Firmware;
+  secureBoot: boolean;
+  tpm: boolean;
   /** The blob that its UEFI variables start from. Without one they start blank. */
   variablesDigest: string | null;
   /** A model, or `host`. Null leaves the choice to its first placement. */
   cpu: string | null;
   nics: readonly Nic[];
+  nicModel: NicModel;
   forwards: readonly Forward[];
   sshKeys: readonly string[];
   priority: number;
@@ -73,6 +90,14 @@ export const FIELDS = {
   name: { changes: 'never', sentIn: 'spec', perMember: true, kind: 'custom', default: '' },
   cores: { ...HARDWARE, kind: 'count', default: 1, help: 'Virtual cores' },
   memoryMiB: { ...HARDWARE, kind: 'size', default: 256, help: 'Memory, such as 512M or 2G' },
+  maxCores: { ...HARDWARE, kind: 'count', default: null, help: 'The most cores that it can be given while it runs' },
+  maxMemoryMiB: {
+    ...HARDWARE,
+    kind: 'size',
+    default: null,
+    help: 'The most memory that it can be given while it runs',
+  },
+  os: { ...HARDWARE, kind: SYSTEMS, default: 'linux', label: 'OS', help: 'What it runs, which picks its hardware' },
   driver: { ...ORIGIN, sentIn: 'spec', kind: 'text', default: 'qemu', help: 'qemu, or sim to boot nothing' },
   image: { ...ORIGIN, kind: 'custom', default: null },
   imageDigest: { ...ORIGIN, kind: 'custom', default: null },
@@ -92,7 +117,11 @@ export const FIELDS = {
     defaultHelp: 'local; shared with --ha',
     help: 'The pool for its disks',
   },
+  diskBus: { ...HARDWARE, kind: DISK_BUSES, default: 'virtio', defaultHelp: 'by --os', help: 'The bus of its disks' },
+  bootOrder: { ...HARDWARE, kind: { listOf: BOOT_DEVICES }, default: ['disk', 'cdrom'], help: 'What to boot from' },
   firmware: { ...HARDWARE, kind: FIRMWARES, default: 'bios', defaultHelp: "its image's", help: 'Firmware' },
+  secureBoot: { ...HARDWARE, kind: 'flag', default: false, help: 'Boot just signed systems, with UEFI' },
+  tpm: { ...HARDWARE, kind: 'flag', default: false, help: 'Give it a TPM 2.0, with UEFI' },
   variablesDigest: { changes: 'never', sentIn: 'custom', kind: 'custom', default: null },
   cpu: {
     ...HARDWARE,
@@ -103,6 +132,14 @@ export const FIELDS = {
     help: 'A CPU model, or host',
   },
   nics: { ...ORIGIN, perMember: true, kind: 'custom', default: [] },
+  nicModel: {
+    ...HARDWARE,
+    kind: NIC_MODELS,
+    default: 'virtio',
+    defaultHelp: 'by --os',
+    label: 'NIC model',
+    help: 'The model of its NICs',
+  },
   forwards: { ...HARDWARE, kind: 'custom', default: [] },
   sshKeys: { ...ORIGIN, kind: 'custom', default: [] },
   priority: { ...POLICY, kind: 'integer', default: 0, help: 'A higher priority is placed sooner' },

@@ -13,6 +13,7 @@ const FLAGS: Partial<Record<PlainField, string>> = {
   memoryMiB: '-m, --memory <size>',
   diskMiB: '--disk-size <size>',
   cpu: '--cpu <model>',
+  bootOrder: '--boot <list>',
   driver: '--driver <driver>',
   storage: '--storage <pool>',
   snapshotSchedule: '--snapshot-schedule <cron>',

@@ -13,7 +13,19 @@ import {
   PROTOCOLS,
   type ReasonCode,
 } from '#libs/domain';
-import { type FieldName, FIELDS, type InstanceSpec } from '#libs/instance-fields';
+import {
+  BOOT_DEVICES,
+  type BootDevice,
+  DISK_BUSES,
+  type DiskBus,
+  type FieldName,
+  FIELDS,
+  type InstanceSpec,
+  NIC_MODELS,
+  type NicModel,
+  type System,
+  SYSTEMS,
+} from '#libs/instance-fields';
 import { AsOf, PageAsOf } from '../history/shapes';
 import { ProjectListQuery, ProjectQuery } from '../shapes/common';
 import { Accepts, fieldsOf, Has, MayHave, Needs } from '../shapes/field';
@@ -50,6 +62,20 @@ const cpu = is.matching(MODEL_PATTERN, 64, 'host, or the name of a CPU model, su
 class InstanceFields {
   @Accepts(cores, '1 by default. It changes only while there is no run') readonly cores?: number;
   @Accepts(memoryMiB, '256 by default. It changes only while there is no run') readonly memoryMiB?: number;
+  @Accepts(is.orNull(cores), 'The most cores that it can be given while it runs') readonly maxCores?: number | null;
+  @Accepts(is.orNull(memoryMiB), 'The most memory that it can be given while it runs')
+  readonly maxMemoryMiB?: number | null;
+  @Accepts(is.oneOf(SYSTEMS), 'What it runs, which picks the defaults of its hardware; `linux` by default')
+  readonly os?: System;
+  @Accepts(is.oneOf(DISK_BUSES), 'The bus of its disks; by `os`, by default') readonly diskBus?: DiskBus;
+  @Accepts(is.oneOf(NIC_MODELS), 'The model of its NICs; by `os`, by default') readonly nicModel?: NicModel;
+  @Accepts(
+    is.listOf(is.oneOf(BOOT_DEVICES), BOOT_DEVICES.length, 1),
+    'What to boot from; its disk, then a CD, by default',
+  )
+  readonly bootOrder?: readonly BootDevice[];
+  @Accepts(is.flag, 'Boot just signed systems. It needs `firmware` `uefi`') readonly secureBoot?: boolean;
+  @Accepts(is.flag, 'Give it a TPM 2.0. It needs `firmware` `uefi`') readonly tpm?: boolean;
   @Accepts(is.diskMiB, "The root disk; its image's size by default. Once made, it only grows")
   readonly diskMiB?: number;
   @Accepts(is.listOf(is.shaped(DiskRequest), 8), 'Extra disks. A change adds or resizes those that it names')

@@ -1,0 +1,5 @@
+// Times the screen, imports, file transfer and a boot, each beside the bare tool. With arguments, it runs just the parts
+// that they name.
+import { runParts } from '../report';
+
+runParts('bench:hardware', {});
