@@ -30,6 +30,9 @@ const LIMIT_MS = 60_000;
 const STALL_LIMIT_MS = 30 * 60_000;
 const CONNECT_LIMIT_SECONDS = 10;
 
+/** On a busy machine, Ceph 16's `rbd du` aborts about once in 600 runs. */
+const QUERY_ATTEMPTS = 3;
+
 export const ERRNO = { absent: 2, busy: 16, exists: 17 } as const;
 
 /** `errno` is the program's exit status, if it got as far as the pool. `fullText` has more of what it said. */
@@ -42,6 +45,8 @@ export class CephFailure extends Failure {
     super(message);
   }
 }
+
+class CephCrash extends CephFailure {}
 
 export const hasErrno = (error: unknown, ...errnos: number[]): boolean =>
   error instanceof CephFailure && errnos.some((errno) => errno === error.errno);
@@ -91,12 +96,25 @@ export class CephClient {
         )
       : ending);
     signal?.throwIfAborted();
+    if (child.signalCode === 'SIGABRT' || child.signalCode === 'SIGSEGV')
+      throw new CephCrash(`${program} failed: it crashed with ${child.signalCode}`);
     if (status !== 0) throw failureOf(program, status, errors);
     return output;
   }
 
+  /** Runs a command that changes nothing, and again if the program crashes. */
+  async query(program: Program, args: readonly string[], options?: CallOptions): Promise<string> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.run(program, args, options);
+      } catch (error) {
+        if (!(error instanceof CephCrash) || attempt === QUERY_ATTEMPTS) throw error;
+      }
+    }
+  }
+
   async json<T>(schema: z.ZodType<T>, program: Program, args: readonly string[], options?: CallOptions): Promise<T> {
-    const parsed = schema.safeParse(parseJson(await this.run(program, [...args, '--format=json'], options)));
+    const parsed = schema.safeParse(parseJson(await this.query(program, [...args, '--format=json'], options)));
     if (!parsed.success) throw new Failure(`Cannot read what \`${program} ${args.slice(0, 2).join(' ')}\` printed.`);
     return parsed.data;
   }

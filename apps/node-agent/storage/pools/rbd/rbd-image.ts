@@ -115,7 +115,7 @@ export class RbdImage {
 
   /** Its metadata, of which a clone starts with a copy. */
   async notes(): Promise<Partial<Record<string, string>>> {
-    const text = await this.rbd(['image-meta', 'list', '--format=json', this.spec]);
+    const text = await this.ceph.query('rbd', ['image-meta', 'list', '--format=json', this.spec]);
     return z.record(z.string(), z.string()).parse(JSON.parse(text.trim() || '{}'));
   }
 
