@@ -4,7 +4,8 @@ import { Failure } from '#libs/runtime';
 export const SECTOR_BYTES = 512;
 export const MIB = 2 ** 20;
 
-export type DiskFormat = (typeof IMAGE_FORMATS)[number];
+export type ImageFormat = (typeof IMAGE_FORMATS)[number];
+export type DiskFormat = Exclude<ImageFormat, 'iso'>;
 
 /** An image that has passed inspection. */
 export type Disk = Readonly<{ format: DiskFormat; virtualMiB: number }>;

@@ -1,6 +1,16 @@
 import { type FileHandle, open } from 'node:fs/promises';
-import { BadImage, type Disk, type DiskFormat, MIB, type NamedSource, refuseIf, type Source } from './disk';
+import {
+  BadImage,
+  type Disk,
+  type DiskFormat,
+  type ImageFormat,
+  MIB,
+  type NamedSource,
+  refuseIf,
+  type Source,
+} from './disk';
 import { foreignFormatOf, inspectForeign } from './foreign';
+import { inspectIso, ISO_HEAD_BYTES, isIso } from './iso';
 import { inspectQcow2, isQcow2 } from './qcow2';
 import { faultOfGuess, inspectRaw } from './raw';
 import { inspectVmdk, isVmdk } from './vmdk';
@@ -52,6 +62,28 @@ export async function inspectFile(path: string, stated?: DiskFormat, signal?: Ab
   } finally {
     await file.close();
   }
+}
+
+type Iso = Readonly<{ format: 'iso'; virtualMiB: number }>;
+
+/** A disk's own header counts first: a VHD of fixed size may hold a hybrid ISO. */
+async function holdsIso(source: Source): Promise<boolean> {
+  const head = await source.read(0, ISO_HEAD_BYTES);
+  return isIso(head) && !isQcow2(head) && !isVmdk(head) && !(await foreignFormatOf(source, head));
+}
+
+/** The same for an image, which may be an ISO too. */
+export async function inspectImage(path: string, stated?: ImageFormat, signal?: AbortSignal): Promise<Disk | Iso> {
+  if (stated !== undefined && stated !== 'iso') return inspectFile(path, stated, signal);
+  const file = await open(path);
+  try {
+    const source = await sourceOf(file);
+    if (await holdsIso(source)) return { format: 'iso', virtualMiB: Math.ceil((await inspectIso(source)) / MIB) };
+  } finally {
+    await file.close();
+  }
+  if (stated) throw new BadImage('is not an ISO: it has neither an ISO 9660 nor a UDF file system');
+  return inspectFile(path, undefined, signal);
 }
 
 /** The same for a blob, which has passed once, and may have no path by now. */

@@ -43,7 +43,7 @@ export async function faultOfGuess(source: NamedSource, head: Buffer): Promise<s
   if (tail.toString('latin1') === 'koly') return `is a DMG image, not a disk image that drover reads. ${REMAKE}`;
   const contents = hasBootSector(head) ? undefined : await contentsOf(source);
   if (contents?.some((line) => /^TYPE=(iso9660|udf)$/.test(line)))
-    return 'is an ISO of a CD or DVD, which does not boot as a disk. Use the cloud or VM image of that system';
+    return 'is an ISO of a CD or DVD, which does not boot as a disk. Upload it as an image, and give it as a CD';
   if (contents && !contents.some((line) => /^(PTTYPE=|USAGE=(filesystem|raid)$)/.test(line)))
     return `is not a disk image: it has no known header, partition table or file system. ${OR_SAY_SO}`;
   if (sizeBytes % SECTOR_BYTES === 0) return undefined;

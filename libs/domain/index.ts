@@ -12,6 +12,7 @@ export type { Registry } from './basics/registry';
 export * from './basics/text';
 
 export { RESOURCES } from './values/amounts';
+export * from './values/boot-order';
 export * from './values/charm-metadata';
 export * from './values/charm-options';
 export { parseConstraints } from './values/constraints';

@@ -27,6 +27,14 @@ export type Hints = Readonly<Record<string, string | number | boolean>>;
 /** One that has an `image`, or was imported, starts as an overlay on the blob `digest`. Any other starts blank. */
 export type ExtraDisk = Readonly<{ name: string; sizeMiB: number; image?: string; digest?: string }>;
 
+export const MAX_CDROMS = 4;
+
+/** A disc in a drive. One that was put in by a change has an `insertion`, which tells it from the same disc put in again. */
+export type Medium = Readonly<{ image: string; digest: string; insertion?: string }>;
+
+/** An entry for each drive. An empty one is null. */
+export type Cdroms = readonly (Medium | null)[];
+
 export type Nic = Readonly<{ network: string; mac: string; address: string | null }>;
 
 /** What the user asked for, with defaults filled in. All of it is public within its project: secrets go elsewhere. */
@@ -46,7 +54,9 @@ export type InstanceSpec = Readonly<{
   disks: readonly ExtraDisk[];
   storage: Storage;
   diskBus: DiskBus;
+  cdroms: Cdroms;
   bootOrder: readonly BootDevice[];
+  cloudInit: boolean;
   firmware: Firmware;
   secureBoot: boolean;
   tpm: boolean;
@@ -120,6 +130,8 @@ export const FIELDS = {
   diskBus: { ...HARDWARE, kind: DISK_BUSES, default: 'virtio', defaultHelp: 'by --os', help: 'The bus of its disks' },
   bootOrder: { ...HARDWARE, kind: { listOf: BOOT_DEVICES }, default: ['disk', 'cdrom'], help: 'What to boot from' },
   firmware: { ...HARDWARE, kind: FIRMWARES, default: 'bios', defaultHelp: "its image's", help: 'Firmware' },
+  cdroms: { ...HARDWARE, sentIn: 'custom', kind: 'custom', default: [] },
+  cloudInit: { ...HARDWARE, kind: 'flag', default: true, help: 'Give it the small disk that cloud-init reads' },
   secureBoot: { ...HARDWARE, kind: 'flag', default: false, help: 'Boot just signed systems, with UEFI' },
   tpm: { ...HARDWARE, kind: 'flag', default: false, help: 'Give it a TPM 2.0, with UEFI' },
   variablesDigest: { changes: 'never', sentIn: 'custom', kind: 'custom', default: null },

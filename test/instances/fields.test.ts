@@ -31,6 +31,7 @@ const SAMPLES: Partial<Record<FieldName, unknown>> = {
   driver: 'sim',
   image: 'other',
   disks: [{ name: 'data', sizeMiB: 8 }],
+  cdroms: [null],
   nics: [{ network: 'default', mac: '52:54:00:00:00:07', address: null }],
   forwards: [{ guestPort: 80, hostPort: 8080, protocol: 'tcp' }],
   sshKeys: ['ssh-ed25519 AAAAC3NzaC1lZDI1NTE5 someone'],
@@ -62,7 +63,7 @@ const askingFor = (field: FieldName) => ({ [field]: sampleOf(field) });
 
 function newWorld(): World {
   const world = new World();
-  const features = ['shared-storage', 'fencing', 'uefi'];
+  const features = ['shared-storage', 'fencing', 'uefi', 'cdroms'];
   const hardware = { cpus: ['qemu64'], machines: ['pc-q35-7.2'], processor: 'any' } as const;
   world.addHost('h1', { drivers: ['qemu', 'sim'], features, hardware });
   world.must({ type: 'ChangeHost', host: 'h1', changes: { labels: { rack: 'a' } } });
@@ -135,8 +136,8 @@ describe.each(ASKED)('the field %s', (field) => {
     });
   }
 
-  // The disks of an export stand alone, and may go to another cluster. An import gives out the NICs.
-  if (!['image', 'host', 'nics'].includes(field)) {
+  // The disks of an export stand alone, and may go to another cluster. An import gives out the NICs and discs.
+  if (!['image', 'host', 'nics', 'cdroms'].includes(field)) {
     test('is kept by an export and an import', () => {
       const exported = overTheWire(requestOf(worldWith(askingFor(field)).instance('web')));
       expect(withDefaults(parseBody('CreateInstanceRequest', exported))[field]).toEqual(sampleOf(field));

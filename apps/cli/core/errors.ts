@@ -96,7 +96,9 @@ function adviceOnReason(reason: ReasonData, field?: string): string | undefined 
     case 'pinned':
       return 'Pass --to HOST.';
     case 'image-needed':
-      return field === 'image' ? 'See the images with `drover image list`, or pass --driver sim.' : undefined;
+      return field === 'image'
+        ? 'See the images with `drover image list`. To install from an ISO, pass --cdrom.'
+        : undefined;
     case 'over-quota':
       return `${reason.unit === 'backups' ? 'Delete a backup' : 'Destroy something'}, or have an admin raise the quota with \`drover project set ${reason.project}\`.`;
     case 'over-limit':

@@ -7,7 +7,7 @@ import { parseChoice, parsePath, parseRef, parseText } from '../core/input/value
 import { type Line, sheet, table, withProgress, withProjects } from '../core/output';
 import { followJob } from '../instances/job-progress';
 
-const FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels'] as const;
+const FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels', 'iso'] as const;
 
 const ref = argument('<image>', "The image's name or id", parseRef);
 const newName = argument('<name>', 'Name for the image', parseRef);
@@ -22,7 +22,7 @@ const isUrl = (text: string): boolean => /^https?:\/\//i.test(text);
 const imageTable = table<ImageView>({
   NAME: ({ name }) => name,
   SIZE: ({ sizeBytes }) => bytes(sizeBytes),
-  DISK: ({ virtualMiB }) => mebibytes(virtualMiB),
+  DISK: (view) => (view.format === 'iso' ? 'ISO' : mebibytes(view.virtualMiB)),
   DIGEST: ({ digest }) => digest.slice(0, 'sha256:'.length + 12),
   AGE: ({ createdAt }) => age(createdAt),
   'SHARED BY': ({ shared, project }) => (shared ? project : null),
@@ -34,8 +34,8 @@ const imageSheet = (view: ImageView): Line[] =>
     Name: view.name,
     Description: view.description,
     Size: bytes(view.sizeBytes),
-    Disk: mebibytes(view.virtualMiB),
-    Format: view.format === 'qcow2' ? view.format : `qcow2, from ${view.format}`,
+    Disk: view.format === 'iso' ? null : mebibytes(view.virtualMiB),
+    Format: view.format === 'qcow2' || view.format === 'iso' ? view.format : `qcow2, from ${view.format}`,
     Firmware: view.firmware,
     Digest: view.digest,
     Project: view.project + (view.shared ? ', and shared with all' : ''),
@@ -61,12 +61,12 @@ const show = showVerb({ route: routes.getImage, ref, example: 'image show tiny',
 const upload = verb({
   name: 'upload',
   aliases: ['add'],
-  summary: 'Upload a disk file as an image',
+  summary: 'Upload a disk file or an ISO as an image',
   details: 'The file may be compressed.',
   route: routes.uploadImage,
   inputs: {
     ref: newName,
-    body: argument('<file>', 'The disk file, or - for stdin', parsePath),
+    body: argument('<file>', 'The file, or - for stdin', parsePath),
     format,
     firmware,
     checksum: option(...CHECKSUM),

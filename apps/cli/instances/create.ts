@@ -10,12 +10,17 @@ const { cores, memoryMiB, diskMiB, ...otherFlags } = CREATE_FLAGS;
 
 export const REQUEST_INPUTS = {
   name: argument('<name>', "The instance's name, which is also the guest's host name", read.parseText),
-  image: option('-i, --image <image>', 'Image to boot. Required, except with --driver sim', read.parseRef),
+  image: option('-i, --image <image>', 'Image to boot. Required, except with --cdrom or --driver sim', read.parseRef),
   ...{ cores, memoryMiB, diskMiB },
   disks: repeated(
     '--disk <name=size>',
     'Add an extra disk, such as data=100G, data=100G,image=IMAGE or data,image=IMAGE (repeatable)',
     read.parseDisk,
+  ),
+  cdroms: repeated(
+    '--cdrom <image>',
+    "Add a CD drive with this ISO, or '' for an empty one. With no --image the root disk is blank (repeatable)",
+    read.orNone(read.parseRef),
   ),
   nics: repeated(
     '--nic <network>',
@@ -58,6 +63,7 @@ export const create = verb({
     'instance create web-1 --image tiny --memory 128M --forward 80',
     'instance create db --image tiny --user-data setup.sh --label tier=data',
     'instance create dev --image debian-12 --disk-size 20G --ssh-key ~/.ssh/id_ed25519.pub --forward 22',
+    'instance create box --cdrom debian-netinst --disk-size 20G --memory 2G',
     'instance create load --driver sim --count 500',
   ],
   async run(session, { noWait, timeoutMs, ...request }) {

@@ -32,6 +32,11 @@ const CHANGE_INPUTS = {
     `Put an extra disk in the trash, or detach one with keep (repeatable)${WHEN.stopped}`,
     read.parseText,
   ),
+  cdroms: repeated(
+    '--cdrom <image>',
+    "Replace its CD drives: give each an ISO, or '' to leave it empty (repeatable)",
+    read.orNone(read.parseRef),
+  ),
   forwards: repeated('-p, --forward <port>', `Replace its forwards (repeatable)${WHEN.stopped}`, parseForward),
   host: option('--host <host>', "Run only on this host. Use '' for any host", read.orNone(read.parseRef)),
   hostLabels: pairs(

@@ -113,6 +113,7 @@ export const instanceSheet = (instance: InstanceView, volumes: readonly VolumeVi
     Cores: instance.cores,
     Memory: mebibytes(instance.memoryMiB),
     Disks: disksOf(instance).join(', '),
+    CDs: instance.cdroms.map((image) => image ?? 'empty').join(', '),
     Storage: instance.storage + (instance.diskHost ? `, on ${instance.diskHost}` : ''),
     Volumes: { lines: volumes.map(volumeLine) },
     'Newest backup': backup,

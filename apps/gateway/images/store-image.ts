@@ -1,9 +1,10 @@
 // The one way by which bytes from outside become a blob: written to a draft, verified, inspected, and made qcow2.
+// An ISO is kept as it is.
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { rm, stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
-import { BadImage, checkQcow2, convertToQcow2, type DiskFormat, inspectFile, unpack } from '#libs/disk-image';
+import { BadImage, checkQcow2, convertToQcow2, type ImageFormat, inspectImage, unpack } from '#libs/disk-image';
 import type { ImageContent } from '#libs/domain';
 import { noSpace } from '../blobs/blobs';
 import { digestOf } from '../blobs/folder';
@@ -20,7 +21,7 @@ export type ImageSource = Readonly<{
   maxBytes: number;
   /** The size that the sender announced, by which it can be refused early. */
   announcedBytes?: number;
-  format?: DiskFormat;
+  format?: ImageFormat;
   /** It is a user's file, which may be compressed. `format` is then of what it holds. */
   mayBePacked?: boolean;
   checksum?: string;
@@ -46,16 +47,17 @@ export async function storeImage(lease: Lease, source: ImageSource): Promise<Ima
       await rm(draft);
       draft = plain.path;
     }
-    const disk = await inspectFile(draft, source.format, signal);
+    const disk = await inspectImage(draft, source.format, signal);
+    const isConverted = disk.format !== 'qcow2' && disk.format !== 'iso';
     if (disk.format === 'qcow2') {
       await checkQcow2(draft, signal);
-    } else {
+    } else if (isConverted) {
       const original = draft;
       draft = lease.draft();
       await convertToQcow2(original, disk.format, { path: draft, maxBytes: await lease.roomBytes() }, signal);
       await rm(original);
     }
-    if (wasPacked || disk.format !== 'qcow2') digest = await digestOfFile(draft);
+    if (wasPacked || isConverted) digest = await digestOfFile(draft);
     const { size } = await stat(draft);
     await lease.keep(draft, digest, source.owners);
     return { digest, sizeBytes: size, ...disk };

@@ -10,7 +10,7 @@ import {
   type UnitLog,
   type UnitView,
 } from '#libs/contract';
-import { isQcow2 } from '#libs/disk-image';
+import { isIso, isQcow2 } from '#libs/disk-image';
 import {
   type Command,
   findService,
@@ -76,9 +76,9 @@ export class UnitsController {
   private async withOutput({ hook, remote, at, error, output }: HookRecord): Promise<HookRecordView> {
     const file = output === null ? undefined : await this.blobs.find(output);
     try {
-      // The digest is the host's word, and may name any project's disk or charm. Those are all kept as qcow2 or tar.
+      // The digest is the host's word, and may name any project's image or charm. Those are all qcow2, ISO or tar.
       const bytes = file && (await file.stat()).size <= MAX_HOOK_OUTPUT_BYTES ? await file.readFile() : undefined;
-      const isOutput = bytes && !isQcow2(bytes) && !isTar(bytes);
+      const isOutput = bytes && !isQcow2(bytes) && !isIso(bytes) && !isTar(bytes);
       return { hook, remote, at: isoTime(at), error, output: isOutput ? bytes.toString() : '' };
     } finally {
       await file?.close();

@@ -10,6 +10,8 @@ export type Attachment = Readonly<{
   disk: Disk;
   image: string | null;
   isCopy?: boolean;
+  /** Its place in the boot order, if it has one. */
+  bootIndex?: number | undefined;
   backing?: Backing | undefined;
 }>;
 
@@ -30,10 +32,10 @@ export const deviceOptionsOf = (name: string, { isShared }: Disk, node: string):
   ...(isShared && { rerror: 'stop' }),
 });
 
-/** QEMU's arguments for a guest's disks, of which it boots the first. */
+/** QEMU's arguments for a guest's disks. */
 export async function diskArguments(disks: readonly Attachment[], pass: PassFile): Promise<string[]> {
   const args: string[] = [];
-  for (const [index, { name, disk, image, isCopy, backing }] of disks.entries()) {
+  for (const [index, { name, disk, image, isCopy, backing, bootIndex }] of disks.entries()) {
     const node = isCopy ? nodeOfCopy(name) : nodeOf(index);
     // What a guest reads from a backup is written to its disk, so a read too can find the pool full.
     const settings: Record<string, string> = {
@@ -43,7 +45,7 @@ export async function diskArguments(disks: readonly Attachment[], pass: PassFile
     const { driver, ...options } = settings;
     // A comma would start the next option, unless it is doubled.
     const words = Object.entries(options).map(([key, value]) => `${key}=${value.replaceAll(',', ',,')}`);
-    const device = [driver, ...words, ...(index === 0 ? ['bootindex=1'] : [])];
+    const device = [driver, ...words, ...(bootIndex ? [`bootindex=${bootIndex}`] : [])];
     const opening = await disk.open(node, image, pass);
     const blockdev = { ...opening.blockdev, ...(backing && { backing: backing.blockdev }) };
     args.push(...qemuArgumentsOf({ ...opening, blockdev }), '-device', device.join(','));

@@ -11,6 +11,7 @@ import type {
   Run,
   RunSpec,
 } from '#libs/control';
+import { bootIndexOf } from '#libs/domain';
 import type { PassFile } from '#libs/jail';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
@@ -19,7 +20,7 @@ import { type Attachment, diskArguments } from './disk-arguments';
 import type { Backing } from './feeds/disk-feed';
 import { bytesOf, Disks, requireDisk, requireWorking, rootOf } from './disks';
 import type { UploadBlob } from './images/capture';
-import { type ImageOptions, Images } from './images/images';
+import { type ImageOptions, Images, usersOf } from './images/images';
 import { describeDisks, type DiskPage, listDisks } from './inventory';
 import { type JobOutcome, perform } from './jobs/perform';
 import type { LiveGuest } from './live-guest';
@@ -111,7 +112,8 @@ export class Storage {
     await this.images.holding(spec.disks, async () => {
       for (const disk of spec.disks) {
         const attachment = await this.prepareDisk(disk, spec, signal);
-        attachments.push({ ...attachment, backing: disk.behind ? await backingOf?.(disk) : undefined });
+        const bootIndex = bootIndexOf(spec, 'disk', attachments.length);
+        attachments.push({ ...attachment, bootIndex, backing: disk.behind ? await backingOf?.(disk) : undefined });
       }
     });
     await this.fetchIncomingMemory(spec, signal);
@@ -124,6 +126,13 @@ export class Storage {
       await this.disks.ensureVariables(rootOf(spec), { image: spec.variables ?? null }, signal);
     const firmware = spec.firmware === 'uefi' ? variables.qemuArguments(pass) : [];
     return { args: [...firmware, ...(await diskArguments(attachments, pass))], consoleLog: pass(consoleLog, 'create') };
+  }
+
+  /** Gives the file of the disc in each drive. */
+  async fetchMedia({ cdroms = [] }: RunSpec, signal: AbortSignal, pass: PassFile): Promise<(string | null)[]> {
+    const paths: (string | null)[] = [];
+    for (const user of usersOf(cdroms)) paths.push(await this.images.fetch(user, signal));
+    return paths.map((path) => path && pass(path, 'read'));
   }
 
   awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
@@ -165,10 +174,10 @@ export class Storage {
     return describeDisks(this.disks, refs);
   }
 
-  /** How far any work on these disks, or the download of their images, is. */
-  progressOn(disks: readonly DiskSpec[]): Progress | undefined {
+  /** How far any work on these disks, or the download of their images or of these discs, is. */
+  progressOn(disks: readonly DiskSpec[], cdroms: RunSpec['cdroms'] = []): Progress | undefined {
     const here = disks.flatMap((ref) => this.pools.get(ref.storage)?.disk(ref).location ?? []);
-    return progressOn([...here, ...this.images.pathsOf(disks)]);
+    return progressOn([...here, ...this.images.pathsOf([...disks, ...usersOf(cdroms)])]);
   }
 
   /** Whether a guest that a full disk paused could go on. */
@@ -191,9 +200,9 @@ export class Storage {
 
   /** Shrinks the image cache, if need be. `live` is every run that has not ended, those that are starting too. */
   evict(live: readonly Run[]): Promise<void> {
-    const disks = live.flatMap(({ spec }) => spec.disks);
+    const users = live.flatMap(({ spec }) => [...spec.disks, ...usersOf(spec.cdroms ?? [])]);
     const pools = this.pools.all().map(([, pool]) => pool);
-    return this.images.evict(disks, async () => (await Promise.all(pools.map((pool) => pool.imagesInUse()))).flat());
+    return this.images.evict(users, async () => (await Promise.all(pools.map((pool) => pool.imagesInUse()))).flat());
   }
 
   /** `live` is the guest on this host that has the disks open, if any. */

@@ -59,7 +59,7 @@ export class ImageView extends BlobView {
   @Has(is.anyText, 'Random, and never used again') readonly id!: string;
   @Has(is.anyText, 'Its name') readonly name!: string;
   @Has(is.anyText, 'Its project') readonly project!: string;
-  @Has(format, 'What it came as. It is kept as qcow2') readonly format!: Format;
+  @Has(format, 'What it came as. A disk is kept as qcow2, and an `iso` as it is') readonly format!: Format;
   @Has(firmware, 'What its guests boot with, unless they ask otherwise') readonly firmware!: Firmware;
   @Has(is.anyText, 'For people') readonly description!: string;
   @Has(is.flag, 'Any project may boot from it') readonly shared!: boolean;

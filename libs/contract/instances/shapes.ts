@@ -1,5 +1,6 @@
 import assert from 'node:assert';
 import {
+  type CdromRequest,
   DRIVERS,
   type Firmware,
   FIRMWARES,
@@ -16,6 +17,7 @@ import {
 import {
   BOOT_DEVICES,
   type BootDevice,
+  MAX_CDROMS,
   DISK_BUSES,
   type DiskBus,
   type FieldName,
@@ -28,7 +30,7 @@ import {
 } from '#libs/instance-fields';
 import { AsOf, PageAsOf } from '../history/shapes';
 import { ProjectListQuery, ProjectQuery } from '../shapes/common';
-import { Accepts, fieldsOf, Has, MayHave, Needs } from '../shapes/field';
+import { Accepts, fieldsOf, Has, MayHave, Needs, type Rule } from '../shapes/field';
 import * as is from '../shapes/rules';
 import { AS_REQUESTED } from './as-requested';
 import {
@@ -58,6 +60,14 @@ export class ForwardRequest {
 
 const cpu = is.matching(MODEL_PATTERN, 64, 'host, or the name of a CPU model, such as Skylake-Server-v4');
 
+const heldImage = is.mapOf(is.oneOf(['image']), is.orNull(is.ref), 1);
+
+const cdrom: Rule = {
+  schema: { anyOf: [is.ref.schema, heldImage.schema, { type: 'null' }] },
+  expected: "an image's name or id, or null for an empty drive",
+  test: (value) => value === null || is.ref.test(value) || heldImage.test(value),
+};
+
 /** A change may name any of these. */
 class InstanceFields {
   @Accepts(cores, '1 by default. It changes only while there is no run') readonly cores?: number;
@@ -74,6 +84,10 @@ class InstanceFields {
     'What to boot from; its disk, then a CD, by default',
   )
   readonly bootOrder?: readonly BootDevice[];
+  @Accepts(is.listOf(cdrom, MAX_CDROMS), 'All its CD drives: for each an ISO, or null. Discs change at any time')
+  readonly cdroms?: readonly CdromRequest[];
+  @Accepts(is.flag, 'Give it the NoCloud disk. On by default, unless it has no image, user data or SSH keys')
+  readonly cloudInit?: boolean;
   @Accepts(is.flag, 'Boot just signed systems. It needs `firmware` `uefi`') readonly secureBoot?: boolean;
   @Accepts(is.flag, 'Give it a TPM 2.0. It needs `firmware` `uefi`') readonly tpm?: boolean;
   @Accepts(is.diskMiB, "The root disk; its image's size by default. Once made, it only grows")
@@ -102,7 +116,8 @@ class InstanceFields {
     string | null;
   @Accepts(is.text(64), 'The time zone of that schedule; UTC by default') readonly snapshotZone?: string;
   @Accepts(is.integer(1, 28), 'How many scheduled snapshots to keep; 7 by default') readonly snapshotKeep?: number;
-  @Accepts(is.orNull(is.ref), 'Needed unless `driver` is `sim`') readonly image?: string | null;
+  @Accepts(is.orNull(is.ref), 'Needed unless it has `cdroms` and `diskMiB`, or `driver` is `sim`') readonly image?:
+    string | null;
   @Accepts(is.oneOf(DRIVERS), '`qemu` by default; `sim` boots nothing') readonly driver?: string;
   @Accepts(is.word, 'The role that its host must take; `vm` by default') readonly role?: string;
   @Accepts(is.orNull(is.ref), 'Run on this host alone') readonly host?: string | null;
@@ -251,6 +266,7 @@ class InstanceViewHead extends AsOf {
   @Has(is.listOf(is.shaped(ForwardView)), 'Ports to reach it by') readonly forwards!: readonly ForwardView[];
   @Has(is.orNull(is.count), 'The size of its root disk') readonly diskMiB!: number | null;
   @Has(is.listOf(is.shaped(DiskShape)), 'Its extra disks') readonly disks!: readonly DiskShape[];
+  @Has(is.listOf(is.orNull(is.anyText)), 'The image in each CD drive') readonly cdroms!: readonly (string | null)[];
   @Has(is.listOf(is.shaped(NicView)), 'With what was handed out') readonly nics!: readonly NicView[];
   @Has(is.orNull(is.shaped(MigrationView)), 'While it is migrating') readonly migration!: MigrationView | null;
   @Has(is.orNull(is.shaped(ProgressView)), 'While a host copies data for it') readonly progress!: ProgressView | null;

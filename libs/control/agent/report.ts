@@ -70,6 +70,7 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
     })),
     incoming: spec.incoming && true,
     disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1, digest: disk.image?.digest })),
+    cdroms: spec.cdroms?.map((medium) => medium && { digest: medium.digest, insertion: medium.insertion }),
     nics: nics.map(({ network, mac, ip }) => ({ network, mac, address: ip?.address ?? null })),
     ...runFieldsOf(spec),
   };

@@ -12,6 +12,9 @@ export const digestSchema = z.string().regex(/^sha256:[0-9a-f]{64}$/);
 /** `url` is relative to the gateway that the host joined. */
 export const blobSchema = z.object({ digest: digestSchema, url: z.string() });
 
+/** A disc in a CD drive. `insertion` tells it from the same disc put in again. */
+export const mediumSchema = blobSchema.extend({ format: z.literal('iso'), insertion: idSchema.optional() });
+
 export const macSchema = z.string().regex(/^([0-9a-f]{2}:){5}[0-9a-f]{2}$/);
 
 /** The name of a pool. */

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES } from '#libs/domain';
-import { RUN_FIELDS, type RunFields } from '#libs/instance-fields';
+import { MAX_CDROMS, RUN_FIELDS, type RunFields } from '#libs/instance-fields';
 import {
   clientSchema,
   digestSchema,
@@ -9,6 +9,7 @@ import {
   forwardSchema,
   idSchema,
   macSchema,
+  mediumSchema,
   seenSchema,
   storageSchema,
 } from './fields';
@@ -42,6 +43,8 @@ const models = z
   .refine(({ length }) => length <= 1024)
   .readonly();
 
+const discSchema = mediumSchema.pick({ digest: true, insertion: true });
+
 const guestSchema = z
   .object({
     name: words(128),
@@ -74,6 +77,7 @@ const guestSchema = z
         z.object({ name: z.string().regex(/^[A-Za-z0-9-]{1,20}$/), sizeMiB: size, digest: digestSchema.optional() }),
       )
       .max(8),
+    cdroms: z.array(discSchema.nullable()).max(MAX_CDROMS).readonly(),
     nics: z.array(z.object({ network: words(64), mac: macSchema, address: z.ipv4().nullable() })).max(8),
   } satisfies Record<keyof RunFields, unknown> & z.ZodRawShape)
   .partial();

@@ -8,6 +8,7 @@ import {
   forwardSchema,
   idSchema,
   macSchema,
+  mediumSchema,
   migrationKeySchema,
   portSchema,
   storageSchema,
@@ -81,6 +82,8 @@ export const runSpecSchema = z.object({
   image: blobSchema.nullable(),
   /** The root disk, then any others. */
   disks: z.array(diskSchema),
+  /** What each CD drive holds. It is left out if there is no drive. */
+  cdroms: z.array(mediumSchema.nullable()).readonly().optional(),
   nics: z.array(nicSchema),
   /** They belong to the first `user` NIC. A `hostPort` of null asks for any free port. */
   forwards: z.array(forwardSchema.extend({ hostPort: z.int().nullable() })).readonly(),
@@ -107,5 +110,6 @@ export const runSpecSchema = z.object({
 
 export type RunSpec = z.infer<typeof runSpecSchema>;
 export type DiskSpec = z.infer<typeof diskSchema>;
+export type MediumSpec = z.infer<typeof mediumSchema>;
 export type NicSpec = z.infer<typeof nicSchema>;
 export type MemoryFile = z.infer<typeof memoryFileSchema>;

@@ -194,7 +194,7 @@ const WORDS = {
     `${v.instance} is ${v.state}${v.error ? ` (${v.error})` : ''}; to ${v.action} it must be ${either(v.needed)}`,
   protected: (v: Text<'instance'> & { action?: string; isVolume?: boolean }) =>
     `${v.instance} is protected; turn that off to ${v.action ?? 'destroy'} it`,
-  'image-needed': () => 'is needed unless driver is sim',
+  'image-needed': () => 'is needed unless there is a CD, or driver is sim',
   'over-quota': (v: Text<'project' | 'unit'> & Record<'quota' | 'used' | 'more', number>) =>
     `the project ${v.project} may have ${v.quota} ${v.unit}. It has ${v.used}, and this needs ${v.more} more`,
   'over-limit': (v: Text<'setting'> & Record<'asked' | 'limit', number>) =>

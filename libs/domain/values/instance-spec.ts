@@ -23,8 +23,14 @@ export const SERVICE_LABEL = 'drover.service';
 
 export type OpenForward = Forward & Readonly<{ hostPort: number; hostAddress: string }>;
 
+/** The image for a drive, or null to leave it empty. */
+export type CdromRequest = string | Readonly<{ image: string | null }> | null;
+
+export const imageNameOf = (cdrom: CdromRequest): string | null =>
+  typeof cdrom === 'string' ? cdrom : (cdrom?.image ?? null);
+
 export type InstanceRequest = Partial<
-  Omit<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'forwards' | 'nics' | 'disks'>
+  Omit<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'forwards' | 'nics' | 'disks' | 'cdroms'>
 > &
   Readonly<{
     name: string;
@@ -32,6 +38,7 @@ export type InstanceRequest = Partial<
     userData?: string;
     /** One with an image has that image's size by default. */
     disks?: readonly Readonly<{ name: string; sizeMiB?: number; image?: string }>[];
+    cdroms?: readonly CdromRequest[];
     nics?: readonly Partial<Nic>[];
     forwards?: readonly (Partial<Forward> & Pick<Forward, 'guestPort'>)[];
   }>;
@@ -47,10 +54,10 @@ export const withoutInternalHints = (hints: Hints): Hints =>
   Object.fromEntries(Object.entries(hints).filter(([key]) => !key.startsWith('__')));
 
 const copyAsked = copierOf(
-  except(FIELD_NAMES, ['image', 'imageDigest', 'variablesDigest', 'host', 'nics', 'forwards', 'disks']),
+  except(FIELD_NAMES, ['image', 'imageDigest', 'variablesDigest', 'host', 'nics', 'forwards', 'disks', 'cdroms']),
 );
 
-/** All that needs no look at the cluster. The image, the host and the NICs are filled in later. */
+/** All that needs no look at the cluster. The images, the host and the NICs are filled in later. */
 export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   ...DEFAULT_SPEC,
   ...copyAsked(request),
@@ -61,8 +68,10 @@ export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   hints: withoutInternalHints(request.hints ?? {}),
 });
 
-export const digestsOf = ({ imageDigest, variablesDigest, disks }: InstanceSpec): string[] =>
-  [imageDigest, variablesDigest, ...disks.map(({ digest }) => digest)].filter((digest) => typeof digest === 'string');
+export const digestsOf = ({ imageDigest, variablesDigest, disks, cdroms }: InstanceSpec): string[] =>
+  [imageDigest, variablesDigest, ...[...disks, ...cdroms].map((each) => each?.digest)].filter(
+    (digest) => typeof digest === 'string',
+  );
 
 /** What a group or a service makes its instances from. */
 export type Template = Omit<InstanceRequest, 'name' | 'count' | 'diskMiB' | 'disks'> &

@@ -110,7 +110,7 @@ export class QemuDriver implements Driver {
     const { storage, networking, sharedDir } = this.host;
     const [network, space] = await Promise.all([networking.survey(), storage.survey()]);
     const features = [
-      ...['migration', 'jobs', 'volumes', 'instant-restore', 'backups'],
+      ...['migration', 'jobs', 'volumes', 'instant-restore', 'backups', 'cdroms'],
       ...(sharedDir ? ['shared-storage'] : []),
       ...(hasUefi() ? ['uefi'] : []),
       ...network.features,
@@ -195,7 +195,7 @@ export class QemuDriver implements Driver {
   progress(): (Progress & { id: string })[] {
     const ofRuns = this.liveGuests().map(({ record: { run, spec, process }, progress }) => ({
       id: run,
-      progress: process ? progress : this.host.storage.progressOn(spec.disks),
+      progress: process ? progress : this.host.storage.progressOn(spec.disks, spec.cdroms),
     }));
     const ofJobs = [...this.jobs].map(({ order, progress }) => ({ id: order.job, progress }));
     return [...ofRuns, ...ofJobs, ...this.exports.progress()].flatMap(({ id, progress }) =>

@@ -12,14 +12,15 @@ import { tempPathOf } from '../temp-files';
 
 export type FetchImage = (url: string, signal: AbortSignal) => Promise<Readable>;
 
-type Image = NonNullable<DiskSpec['image']>;
+/** It is a qcow2 file, unless it has a `format`. */
+export type Image = NonNullable<DiskSpec['image']> & Readonly<{ format?: 'iso' }>;
 type CachedImage = Readonly<{ name: string; bytes: number; usedAt: number }>;
 type Download = { done: Promise<void>; cancel: AbortController; waiters: number };
 
 /** An image may be of any size, so it is silence that has a limit. */
 const SILENCE_MS = 60_000;
 
-export const fileNameOf = ({ digest }: Image): string => `${digest.replace(':', '-')}.qcow2`;
+export const fileNameOf = ({ digest, format }: Image): string => `${digest.replace(':', '-')}.${format ?? 'qcow2'}`;
 
 /**
  * The images that a host has fetched, named by digest. A file gets that name only when it is whole and verified. Its
@@ -57,7 +58,7 @@ export class ImageCache {
   async list(): Promise<CachedImage[]> {
     const images: CachedImage[] = [];
     for (const name of await readdir(this.folder)) {
-      if (!/^sha256-[0-9a-f]{64}\.qcow2$/.test(name)) continue;
+      if (!/^sha256-[0-9a-f]{64}\.(qcow2|iso)$/.test(name)) continue;
       const { size, mtimeMs } = await stat(join(this.folder, name));
       images.push({ name, bytes: size, usedAt: mtimeMs });
     }
@@ -85,7 +86,7 @@ export class ImageCache {
     return download;
   }
 
-  private async download({ digest, url }: Image, path: string, cancel: AbortController): Promise<void> {
+  private async download({ digest, url, format }: Image, path: string, cancel: AbortController): Promise<void> {
     const temp = tempPathOf(path);
     const silence = setTimeout(() => cancel.abort(`nothing arrived for ${SILENCE_MS / 1000} s`), SILENCE_MS);
     try {
@@ -97,7 +98,8 @@ export class ImageCache {
       const look = (): Progress => ({ doing: 'fetching an image', doneBytes, totalBytes: null });
       const received = await withProgress([path], look, receiving);
       if (received !== digest) throw new Error(`what arrived is ${received}`);
-      const fault = faultOfQcow2Header(await readHead(temp));
+      // QEMU is told to read an ISO as plain sectors, so its bytes can do no harm.
+      const fault = format ? undefined : faultOfQcow2Header(await readHead(temp));
       if (fault !== undefined) throw new Error(`it ${fault}`);
       await syncPath(temp);
       await rename(temp, path);

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
-import type { DiskSpec } from '#libs/control';
+import type { MediumSpec } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import type { Logger } from '#libs/runtime';
 import { files } from '../../system/files';
-import { type FetchImage, fileNameOf, ImageCache } from './image-cache';
+import { type FetchImage, fileNameOf, type Image, ImageCache } from './image-cache';
 
 export type ImageOptions = Readonly<{
   fetchImage: FetchImage;
@@ -12,8 +12,10 @@ export type ImageOptions = Readonly<{
   logger: Logger;
 }>;
 
-/** A disk, or UEFI variables. */
-export type ImageUser = Pick<DiskSpec, 'image'>;
+/** A disk, a CD drive, or UEFI variables. */
+export type ImageUser = Readonly<{ image: Image | null }>;
+
+export const usersOf = (cdroms: readonly (MediumSpec | null)[]): ImageUser[] => cdroms.map((image) => ({ image }));
 
 const DEFAULT_CACHE = { maxMiB: 20 << 10, minFreeMiB: 2 << 10 };
 

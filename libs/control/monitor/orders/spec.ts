@@ -12,6 +12,7 @@ import {
 } from '#libs/domain';
 import { runFieldsOf } from '#libs/instance-fields';
 import type { NicSpec, RunSpec } from '../../protocol';
+import { mediaOf } from './cdrom-orders';
 import {
   blobOf,
   diskSpecOf,
@@ -45,6 +46,7 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
       instance,
       disksOf(cluster, instance).map((volume) => diskSpecOf(volume)),
     ),
+    cdroms: mediaOf(spec.cdroms),
     nics: spec.nics.map((nic) => nicSpecOf(cluster, nic)),
     sshKeys: [...spec.sshKeys],
     userData: secrets.userData,

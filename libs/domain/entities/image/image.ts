@@ -4,9 +4,9 @@ import type { EntityKind } from '../../basics/kind';
 import { Registry } from '../../basics/registry';
 import type { Firmware } from '../../values/instance-spec';
 
-export const IMAGE_FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels'] as const;
+export const IMAGE_FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels', 'iso'] as const;
 
-/** The blob is always a standalone qcow2. `format` is what it came as. */
+/** `format` is what it came as. An ISO's blob is that very file, and any other's is a standalone qcow2. */
 export type ImageContent = Readonly<{
   digest: string;
   sizeBytes: number;

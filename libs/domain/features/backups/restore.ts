@@ -10,6 +10,7 @@ import { volumeCreated, type VolumeDraft } from '../../entities/volume/volume';
 import { type InstanceRequest, ROOT_DISK, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
 import { LOCAL_POOL, SHARED_POOL } from '../../values/stored-file';
 import { specOfClone } from '../disks/clone';
+import { cdromsWhereFound } from '../instances/cdroms';
 import { admit, checkLength, checkNames } from '../instances/create';
 import { stillExists, whatIsTaken, whereFree } from '../instances/import';
 import { beginJob } from '../jobs/begin';
@@ -77,6 +78,7 @@ function specOf(cluster: Cluster, restoring: Restoring, request: InstanceRequest
     labels: without(asked.labels, SERVICE_LABEL, 'drover.group'),
     storage: poolFor(cluster, restoring, root),
     diskMiB: root.sizeMiB,
+    cdroms: cdromsWhereFound(cluster, restoring.project, request.cdroms),
     disks: restoring.disks.filter((disk) => disk !== root).map(({ name, sizeMiB }) => ({ name, sizeMiB })),
   };
 }

@@ -5,7 +5,7 @@ import { listNames } from '../../basics/text';
 import { accept, acceptOne, type Cluster, type Context, decidersAbout, type Decision } from '../../cluster';
 import { currentOf } from '../../entities/group/group';
 import type { BootNeeds, Image, ImageContent } from '../../entities/image/image';
-import { digestsOf, type Firmware } from '../../values/instance-spec';
+import { digestsOf, type Firmware, imageNameOf, type Template } from '../../values/instance-spec';
 import { mebibytesOf, QuotaBudget } from '../tenancy/quota';
 
 export type ImageRef = Readonly<{ project: string; image: string }>;
@@ -32,12 +32,37 @@ export function findUsableImage(cluster: Cluster, { project, image }: ImageRef, 
   return theOne(own.length > 0 ? own : [...cluster.images.values()].filter(isMeant), 'image', image, field);
 }
 
+/** One that a disk can start from. */
+export function findDiskImage(cluster: Cluster, ref: ImageRef, field: string): Image | Refused {
+  const image = findUsableImage(cluster, ref, field);
+  if (isRefused(image) || image.format !== 'iso') return image;
+  const asCd = 'To install from it, give it as a CD, with the size of a blank disk: --cdrom and --disk-size';
+  const asDisk = 'To boot a hybrid ISO as a disk, upload it with the format raw';
+  return refuse('invalid', `${image.name} is an ISO, not a disk. ${asCd}. ${asDisk}`, field);
+}
+
+/** One that a CD drive can hold. */
+export function findIso(cluster: Cluster, ref: ImageRef, field: string): Image | Refused {
+  const image = findUsableImage(cluster, ref, field);
+  if (isRefused(image) || image.format === 'iso') return image;
+  const again = image.format === 'raw' ? '. If its file was an ISO, upload that again, with the format iso' : '';
+  return refuse('invalid', `${image.name} is a disk, not an ISO. Give it as the image, or as a disk's${again}`, field);
+}
+
+/** The images that a spec or a template names for its root disk and its CD drives. */
+const namesIn = ({ image, cdroms }: Pick<Template, 'image' | 'cdroms'>): (string | null | undefined)[] => [
+  image,
+  ...(cdroms ?? []).map(imageNameOf),
+];
+
 /** Says whose template names the image, if any does. */
 function templateWith({ groups, services }: Cluster, project: string, name: string): string | null {
   const isIt = (image?: string | null): boolean => image?.toLowerCase() === name.toLowerCase();
-  const group = [...groups.values()].find((each) => each.project === project && isIt(currentOf(each).base.image));
+  const group = [...groups.values()].find(
+    (each) => each.project === project && namesIn(currentOf(each).base).some(isIt),
+  );
   if (group) return `the template of the group ${group.name}`;
-  const service = [...services.values()].find((each) => each.project === project && isIt(each.template.image));
+  const service = [...services.values()].find((each) => each.project === project && namesIn(each.template).some(isIt));
   return service ? `the template of the service ${service.name}` : null;
 }
 
@@ -93,7 +118,9 @@ export const changeImage = aboutImage<ImageChanges>((image, changes) => {
 });
 
 export const deleteImage = aboutImage(({ id, name, project, description, shared }, _command, cluster) => {
-  const users = [...cluster.instances.values()].filter((each) => each.project === project && each.spec.image === name);
+  const users = [...cluster.instances.values()].filter(
+    (each) => each.project === project && namesIn(each.spec).includes(name),
+  );
   if (users.length > 0)
     return refuse('in-use', `the image ${name} is in use by ${listNames(users.map(({ spec }) => spec.name))}`);
   const template = templateWith(cluster, project, name);

@@ -1,16 +1,17 @@
 // What an instance is first built from. It can change for as long as no host has been asked to build it.
-import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
+import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import type { Cluster, Context } from '../../cluster';
 import type { Instance } from '../../entities/instance/instance';
 import { DEFAULT_NETWORK } from '../../entities/network/network';
 import type { InstanceRequest, InstanceSpec, Nic } from '../../values/instance-spec';
 import { SHARED_POOL } from '../../values/stored-file';
-import { findUsableImage } from '../images/manage';
+import { findDiskImage } from '../images/manage';
 import { NicAllocator } from '../networks/allocate';
 import { findNetwork } from '../networks/manage';
 import { isNeverPlaced } from '../volumes/disks';
 import { findPool } from '../volumes/find';
-import { bootedFrom } from './create';
+import { changedCdroms, checkBlankRoot } from './cdroms';
+import { bootedFrom, checkSeed, needsSeed } from './create';
 
 type Asked = Omit<InstanceRequest, 'name' | 'count' | 'labels' | 'hostLabels' | 'hints'>;
 
@@ -29,10 +30,24 @@ export function originsOf(cluster: Cluster, instance: Instance, asked: Asked, co
   const storage = pool?.name;
   const { imageDigest } = { ...instance.spec, ...image };
   const isNewKind = driver !== instance.spec.driver || imageDigest !== instance.spec.imageDigest;
-  if (isNewKind && driver !== 'sim' && imageDigest === null)
-    return refuseFor('invalid', { code: 'image-needed' }, 'image');
+  const cdroms = asked.cdroms ? changedCdroms(cluster, instance, asked.cdroms, context) : instance.spec.cdroms;
+  if (isRefused(cdroms)) return cdroms;
+  const isBlank = isNewKind && driver !== 'sim' && imageDigest === null;
+  const refusal =
+    checkSeed(asked, asked.cloudInit) ??
+    (isBlank ? checkBlankRoot({ cdroms, diskMiB: asked.diskMiB ?? instance.spec.diskMiB }) : null);
+  if (refusal) return refusal;
+  const isSeeded = isNeverPlaced(cluster, instance) && (needsSeed(asked) || (isNewKind && imageDigest !== null));
+  const media = { cdroms, ...(isSeeded && { cloudInit: asked.cloudInit ?? true }) };
   const sshKeys = asked.sshKeys?.map((key) => key.trim());
-  return { ...image, driver, ...(storage && { storage }), ...(nics && { nics }), ...(sshKeys && { sshKeys }) };
+  return {
+    ...image,
+    ...media,
+    driver,
+    ...(storage && { storage }),
+    ...(nics && { nics }),
+    ...(sshKeys && { sshKeys }),
+  };
 }
 
 function imageOf(cluster: Cluster, instance: Instance, asked: Asked): Origins | Refused {
@@ -41,7 +56,7 @@ function imageOf(cluster: Cluster, instance: Instance, asked: Asked): Origins | 
   if (spec.image === null && spec.imageDigest !== null)
     return asked.image === null ? {} : refuse('invalid', 'its root disk was imported, and would be lost', 'image');
   if (asked.image === null) return { image: null, imageDigest: null, variablesDigest: null };
-  const image = findUsableImage(cluster, { project, image: asked.image }, 'image');
+  const image = findDiskImage(cluster, { project, image: asked.image }, 'image');
   if (isRefused(image)) return image;
   // What it took from its old image, it takes from the new one.
   const old = [...cluster.images.values()].find(({ digest }) => digest === spec.imageDigest);

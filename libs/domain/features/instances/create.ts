@@ -22,11 +22,12 @@ import { sizeOfSnapshot } from '../../values/snapshot';
 import { checkSchedule } from '../../values/schedule';
 import { LOCAL_POOL } from '../../values/stored-file';
 import { findHost } from '../hosts/find';
-import { findUsableImage } from '../images/manage';
+import { findDiskImage, findIso } from '../images/manage';
 import { NicAllocator } from '../networks/allocate';
 import { kindOfNic } from '../networks/manage';
 import { QuotaBudget } from '../tenancy/quota';
 import { findPool } from '../volumes/find';
+import { cdromsOf, checkBlankRoot } from './cdroms';
 
 export const MAX_COUNT = 10_000;
 
@@ -111,7 +112,7 @@ export function contentOf(
 ): Content | Refused {
   if (ref === undefined)
     return sizeMiB ? { sizeMiB } : refuse('invalid', 'is needed, unless there is an image', `${prefix}sizeMiB`);
-  const image = findUsableImage(cluster, { project, image: ref }, `${prefix}image`);
+  const image = findDiskImage(cluster, { project, image: ref }, `${prefix}image`);
   if (isRefused(image)) return image;
   const { name, digest, virtualMiB } = image;
   return (sizeMiB ?? virtualMiB) < virtualMiB
@@ -139,12 +140,37 @@ export function resolveSpec(cluster: Cluster, { project, request }: CreateInstan
   if (isRefused(pool)) return pool;
   const disks = extraDisksOf(cluster, project, request.disks);
   if (isRefused(disks)) return disks;
-  const pinned = { ...spec, host: pin.host, storage: pool.name, disks };
-  if (!request.image) return spec.driver === 'sim' ? pinned : refuseFor('invalid', { code: 'image-needed' }, 'image');
-  const image = findUsableImage(cluster, { project, image: request.image }, 'image');
+  const cdroms = checkSeed(request, request.cloudInit) ?? cdromsOf(cluster, project, request.cdroms);
+  if (isRefused(cdroms)) return cdroms;
+  const pinned = { ...spec, host: pin.host, storage: pool.name, disks, cdroms };
+  if (!request.image) return spec.driver === 'sim' ? pinned : withBlankRoot(cluster, project, pinned, request);
+  const image = findDiskImage(cluster, { project, image: request.image }, 'image');
   if (isRefused(image)) return image;
   const booted = bootedFrom(image, spec.diskMiB ?? image.virtualMiB, request.firmware ?? image.firmware);
   return isRefused(booted) ? booted : { ...pinned, ...booted };
+}
+
+type Seeded = Pick<InstanceRequest, 'userData' | 'sshKeys'>;
+
+export const needsSeed = ({ userData, sshKeys = [] }: Seeded): boolean => userData !== undefined || sshKeys.length > 0;
+
+export const checkSeed = (request: Seeded, cloudInit: boolean | undefined): Refused | null =>
+  cloudInit === false && needsSeed(request)
+    ? refuse('invalid', 'must be on for user data and SSH keys to reach the guest', 'cloudInit')
+    : null;
+
+/** An installer would offer the seed as a disk to install on, so that is there only if it has something to say. */
+function withBlankRoot(
+  cluster: Cluster,
+  project: string,
+  spec: InstanceSpec,
+  request: InstanceRequest,
+): InstanceSpec | Refused {
+  const refusal = checkBlankRoot(spec);
+  if (refusal) return refusal;
+  const installer = findIso(cluster, { project, image: spec.cdroms[0]?.image ?? '' }, 'cdroms');
+  const isUefi = request.firmware === undefined && !isRefused(installer) && installer.firmware === 'uefi';
+  return { ...spec, cloudInit: request.cloudInit ?? needsSeed(request), ...(isUefi && { firmware: 'uefi' }) };
 }
 
 const overLimit = (field: string, setting: keyof Settings, asked: number, limit: number): Refused =>
@@ -165,6 +191,8 @@ export function checkSpec(
   if (misscheduled) return misscheduled;
   if (disks.length > MAX_EXTRA_DISKS)
     return refuse('invalid', `an instance has at most ${MAX_EXTRA_DISKS} extra ones`, 'disks');
+  const boot = firstRepeat(spec.bootOrder ?? []);
+  if (boot !== undefined) return refuse('invalid', `names ${boot} twice`, 'bootOrder');
   const disk = firstRepeat([ROOT_DISK, ...disks.map(({ name }) => name.toLowerCase())]);
   if (disk !== undefined) return refuse('invalid', `two disks would be named "${disk}"`, 'disks');
   const port = firstRepeat(hostPortsOf(forwards));

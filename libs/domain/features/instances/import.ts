@@ -5,8 +5,16 @@ import type { Cluster, Context, Decision } from '../../cluster';
 import type { Instance } from '../../entities/instance/instance';
 import { type Hardware, settledHardware, VERSION_1 } from '../../values/hardware';
 import { cloudInitIdOf, type Identity, identityOf } from '../../values/identity';
-import { type InstanceRequest, type Nic, ROOT_DISK, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
+import {
+  imageNameOf,
+  type InstanceRequest,
+  type Nic,
+  ROOT_DISK,
+  SERVICE_LABEL,
+  withDefaults,
+} from '../../values/instance-spec';
 import { LOCAL_POOL, SHARED_POOL } from '../../values/stored-file';
+import { cdromsWhereFound } from './cdroms';
 import { admit, type CreateInstances } from './create';
 
 /** The machine that an export's disks belong to. It has no hardware if it was never placed. */
@@ -22,10 +30,17 @@ export type ImportInstance = CreateInstances &
 
 /** What an export keeps. The image and the pin are left out: the disks stand alone, and may go to another cluster. */
 export function requestOf({ spec, secrets }: Instance): InstanceRequest {
-  const { image, imageDigest, variablesDigest, host, diskMiB, disks, hints, ...kept } = spec;
+  const { image, imageDigest, variablesDigest, host, diskMiB, disks, cdroms, hints, ...kept } = spec;
   const { targetHost, ...otherHints } = hints;
   const extras = disks.map(({ name, sizeMiB }) => ({ name, sizeMiB }));
-  return { ...kept, diskMiB: diskMiB ?? undefined, disks: extras, hints: otherHints, userData: secrets.userData };
+  return {
+    ...kept,
+    diskMiB: diskMiB ?? undefined,
+    disks: extras,
+    cdroms: cdroms.map(imageNameOf),
+    hints: otherHints,
+    userData: secrets.userData,
+  };
 }
 
 export const originOf = (instance: Instance): Origin => ({
@@ -69,7 +84,8 @@ export function importInstance(cluster: Cluster, command: ImportInstance, contex
   const diskMiB = Math.max(asked.diskMiB ?? 0, root.virtualMiB);
   // An export may come from a cluster with other pools.
   const storage = cluster.pools.termsOf(asked.storage)?.name ?? (asked.ha ? SHARED_POOL : LOCAL_POOL);
-  const spec = { ...asked, storage, imageDigest: root.digest, variablesDigest, diskMiB, disks };
+  const cdroms = cdromsWhereFound(cluster, project, request.cdroms);
+  const spec = { ...asked, storage, imageDigest: root.digest, variablesDigest, diskMiB, disks, cdroms };
   const isClone = origin !== undefined && stillExists(cluster, origin.identity);
   const identity = isClone ? null : (origin?.identity ?? null);
   const nics = request.nics?.map((nic) => (isClone ? { network: nic.network } : whereFree(cluster, nic)));

@@ -90,6 +90,7 @@ function needsOf(cluster: Cluster, [instance, volumes]: WithVolumes): Needs {
   if (!volumes.every((volume) => isPlain(volume) && volume.pool === spec.storage)) features.push(VOLUMES_FEATURE);
   if (volumes.some(({ behind }) => behind)) features.push(INSTANT_RESTORE_FEATURE);
   if (spec.ha) features.push('fencing');
+  if (spec.cdroms.length > 0) features.push('cdroms');
   if (spec.firmware === 'uefi') features.push('uefi');
   for (const nic of spec.nics) {
     const { bridge = null, vlan = null } = cluster.networks.named(nic.network)[0] ?? {};

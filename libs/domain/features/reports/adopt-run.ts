@@ -2,7 +2,7 @@
 // another or was destroyed, it is a stray: the refusal tells the monitor to have it removed. Anything else is unknown,
 // and drover never destroys what it does not know. After a restore an unknown run is newer than any in the log, and so
 // it also takes the place of one.
-import { except, FIELDS, type FieldWith, pick, RUN_FIELDS } from '#libs/instance-fields';
+import { except, FIELDS, type FieldWith, type Medium, pick, RUN_FIELDS } from '#libs/instance-fields';
 import { isSame } from '../../basics/differences';
 import { refuse } from '../../basics/refusal';
 import { isName, MAX_NAME_LENGTH } from '../../basics/text';
@@ -19,6 +19,7 @@ import type { Identity } from '../../values/identity';
 import { type InstanceSpec, ROOT_DISK, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
 import type { RunReport } from '../../values/run-report';
 import { aboutHost, type HostRef } from '../hosts/find';
+import { adoptedCdroms } from '../instances/cdroms';
 import { newRun, stepWithRun } from '../runs/with-run';
 import { disksOf } from '../volumes/disks';
 import { adoptDisks, type ToldDisks } from './adopt-disks';
@@ -31,7 +32,7 @@ export type GuestSummary = Partial<
   Pick<InstanceSpec, Told> &
     ToldDisks &
     Readonly<{ project: string; user: string; incoming: boolean }> &
-    Readonly<{ projectId: string; userId: string }> &
+    Readonly<{ projectId: string; userId: string; cdroms: readonly (Omit<Medium, 'image'> | null)[] }> &
     Readonly<{ hardware: Hardware; identity: Identity; preferences: Preferences; userData: string }>
 >;
 
@@ -190,9 +191,11 @@ function describe(cluster: Cluster, host: Host, { instance: id, guest, report }:
   const name = [guest.name ?? '', `adopted-${id}`].find(isFree) ?? `adopted-${cluster.position + 1}`;
   const { imageDigest = null, forwards = report.forwards, disks = [], nics = [] } = guest;
   const image = [...cluster.images.values()].find(({ digest }) => digest === imageDigest)?.name ?? null;
-  // With no image there would be nothing to start it from again.
-  const request = { driver: host.profile?.drivers[0], ...guest, name, forwards, autostart: imageDigest !== null };
-  const spec = { ...withDefaults(request), ...preferred(host, guest), image, imageDigest, disks, nics };
+  // With neither an image nor an installed system there would be nothing to start it from again.
+  const autostart = imageDigest !== null || guest.cdroms !== undefined || guest.cloudInit === false;
+  const cdroms = adoptedCdroms(cluster, project, guest.cdroms);
+  const request = { driver: host.profile?.drivers[0], ...guest, name, forwards, autostart, cdroms };
+  const spec = { ...withDefaults(request), ...preferred(host, guest), image, imageDigest, disks, cdroms, nics };
   return { id, project, user, spec, ...UNPLACED };
 }
 

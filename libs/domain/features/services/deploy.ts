@@ -111,7 +111,7 @@ function checkSubordinate({ name, subordinate }: Charm, request: DeployRequest):
 
 /** Without one, the image is that which is named for one of the charm's series. */
 function withImage(cluster: Cluster, { series, project }: Charm, template: Template): Template {
-  if (template.image || template.driver === 'sim') return template;
+  if (template.image || template.cdroms?.length || template.driver === 'sim') return template;
   const image = series.find((name) => !isRefused(findUsableImage(cluster, { project, image: name })));
   return { ...template, image: image ?? DEFAULT_IMAGE };
 }

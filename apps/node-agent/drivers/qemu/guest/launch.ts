@@ -39,14 +39,15 @@ export async function prepareLaunch(
   const { args: disks, consoleLog } = await storage.prepare(run, signal, jailed.file, (disk) =>
     filling.backingOf(disk, signal),
   );
+  const media = await storage.fetchMedia(run.spec, signal, jailed.file);
   await noteOtherClients(folder, storage.disks);
   // The source of a migration may be trimming the same log.
   if (!run.spec.incoming) await consoles.trim(storage.consoleLogOf(run));
-  await writeSeed(folder.file('seed'), run);
+  if (run.spec.cloudInit) await writeSeed(folder.file('seed'), run);
   const nics = await networking.prepare(run, jailed);
   await wireConsole(folder, jailed);
   const sockets = { monitor: jailed.socket(RUN_FILES.monitor), guestAgent: jailed.socket(RUN_FILES.guestAgent) };
-  const args = qemuArguments(run.spec, { disks, nics, consoleLog, sockets }, accelerator);
+  const args = qemuArguments(run.spec, { disks, nics, media, consoleLog, sockets }, accelerator);
   const lowPorts = run.spec.forwards.some(({ hostPort }) => hostPort !== null && hostPort < FIRST_UNPRIVILEGED_PORT);
   const command = jailed.command(QEMU, args, { folder: true, kvm: accelerator === 'kvm', lowPorts });
   return input === undefined ? command : withInputFile(input, command);

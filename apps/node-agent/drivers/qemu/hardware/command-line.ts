@@ -3,6 +3,7 @@ import { diskDevice, HOST_CPU, nicDevice, VERSION_1_MACHINE } from '#libs/domain
 import { type Accelerator, type Board, emptyMachine } from '#libs/jail';
 import { RUN_FILES } from '../../../runs/run-folder';
 import { INPUT_DESCRIPTOR } from '../../../system/process';
+import { cdromArguments } from './cdroms';
 import { BRIDGE_ARGUMENTS, placeOf } from './pci';
 
 export { type Accelerator, QEMU } from '#libs/jail';
@@ -14,6 +15,8 @@ export { type Accelerator, QEMU } from '#libs/jail';
 export type Devices = Readonly<{
   disks: readonly string[];
   nics: readonly string[];
+  /** The file of the disc in each CD drive. */
+  media?: readonly (string | null)[];
   consoleLog: string;
   sockets: Readonly<Record<'monitor' | 'guestAgent', number>>;
 }>;
@@ -106,7 +109,8 @@ export function qemuArguments(spec: RunSpec, attached: Devices, accelerator: Acc
     ...control(spec, attached),
     spec.hardware ? BRIDGE_ARGUMENTS : [],
     addressed(spec, disks, attached.disks),
-    addressed(spec, ['seed'], seed().flat()),
+    cdromArguments(spec, attached.media ?? []),
+    spec.cloudInit ? addressed(spec, ['seed'], seed().flat()) : [],
     addressed(spec, nics, attached.nics),
     addressed(spec, ['rng'], ['-device', 'virtio-rng-pci']),
     display(spec),
