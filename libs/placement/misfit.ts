@@ -3,6 +3,13 @@ import type { HostState } from './room';
 type Text<Key extends string> = Record<Key, string>;
 type Count<Key extends string> = Record<Key, number>;
 
+const WHY_LACKING = new Map([
+  ['vlan', 'its kernel cannot tag VLANs'],
+  ['uefi', 'it needs the package ovmf'],
+  ['secure-boot', 'it needs the package ovmf, and an agent newer than 0.1.0'],
+  ['tpm', 'it needs the package swtpm, and an agent newer than 0.1.0'],
+]);
+
 export const MISFIT_WORDS = {
   'host-not-up': (v: { state: HostState }) => `not up (${v.state})`,
   cordoned: () => 'cordoned',
@@ -13,7 +20,7 @@ export const MISFIT_WORDS = {
   'role-refused': (v: Text<'role'>) => `does not take the role ${v.role}`,
   'label-missing': (v: Text<'key' | 'value'>) => `lacks the label ${v.key}=${v.value}`,
   'feature-missing': (v: Text<'feature'>) =>
-    `lacks the feature ${v.feature}${v.feature === 'vlan' ? ' (its kernel cannot tag VLANs)' : ''}`,
+    `lacks the feature ${v.feature}${WHY_LACKING.has(v.feature) ? ` (${WHY_LACKING.get(v.feature)})` : ''}`,
   unfenceable: (v: Text<'fault'>) => `cannot be fenced (${v.fault})`,
   'bridge-missing': (v: Text<'bridge'>) => `lacks the bridge ${v.bridge}, or the privilege to use it`,
   'other-cpu-pool': (v: Text<'actual' | 'needed'>) => `is in the CPU pool ${v.actual}, not ${v.needed}`,

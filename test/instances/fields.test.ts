@@ -63,7 +63,7 @@ const askingFor = (field: FieldName) => ({ [field]: sampleOf(field) });
 
 function newWorld(): World {
   const world = new World();
-  const features = ['shared-storage', 'fencing', 'uefi', 'cdroms'];
+  const features = ['shared-storage', 'fencing', 'uefi', 'secure-boot', 'tpm', 'cdroms'];
   const hardware = { cpus: ['qemu64'], machines: ['pc-q35-7.2'], processor: 'any' } as const;
   world.addHost('h1', { drivers: ['qemu', 'sim'], features, hardware });
   world.must({ type: 'ChangeHost', host: 'h1', changes: { labels: { rack: 'a' } } });

@@ -12,7 +12,7 @@ readonly SYSTEM=(
   apparmor docker.io docker-compose
 )
 readonly LEFT_TO_INSTALL=(
-  qemu-system-x86 qemu-utils ovmf nftables nats-server postgresql postgresql-15 nfs-kernel-server nfs-common jq
+  qemu-system-x86 qemu-utils ovmf swtpm nftables nats-server postgresql postgresql-15 nfs-kernel-server nfs-common jq
 )
 readonly ALSO_NEEDED=(curl zstd bzip2 cpio mtools syslinux)
 

@@ -18,6 +18,7 @@ const NEEDS: readonly Need[] = [
   { program: 'qemu-system-x86_64', by: ['serve'], least: '7.2', use: '`drover backup get`' },
   { program: 'ip', by: HOSTS, use: 'bridge networks' },
   { program: 'nft', by: HOSTS, use: 'bridge networks' },
+  { program: 'swtpm', by: HOSTS, least: '0.7', use: 'guests with a TPM' },
   { program: 'ssh', by: ['up', 'client'], use: '`drover instance ssh`' },
 ];
 

@@ -14,10 +14,10 @@ export const IMAGE_TOOLS = [
   'syslinux',
 ];
 
-/** Guests run without the `optional` programs. They are for bridge networks, compressed images and SSH. */
+/** Guests run without the `optional` programs. They are for bridge networks, TPMs, compressed images and SSH. */
 export type Needs = Readonly<{ programs: readonly string[]; optional: readonly string[]; runsGuests: boolean }>;
 
-const HOST = { programs: ['qemu-system-x86_64', 'qemu-img'], optional: ['ip', 'nft', 'sysctl'] };
+const HOST = { programs: ['qemu-system-x86_64', 'qemu-img'], optional: ['ip', 'nft', 'sysctl', 'swtpm'] };
 /** A backup-worker reads a file from a backup inside a guest of its own. */
 const CONTROL = {
   programs: ['postgres', 'initdb', 'nats-server', 'qemu-img', 'blkid', 'restic', 'qemu-system-x86_64'],

@@ -117,7 +117,7 @@ export async function installMissingPrograms(needs: Needs, say: Say): Promise<vo
     await install(() => missingPackages(needs), say);
   } catch (error) {
     if (packagesLacking(needs.programs).length > 0) throw error;
-    say(`Going on without what UEFI guests, bridge networks or SSH need. ${messageOf(error)}`);
+    say(`Going on without what UEFI guests, TPMs, bridge networks or SSH need. ${messageOf(error)}`);
   }
 }
 

@@ -42,7 +42,17 @@ export class SimDriver implements Driver {
   }
 
   survey(): Promise<Survey> {
-    const features = ['shared-storage', 'fencing', 'migration', 'jobs', 'uefi', 'volumes', 'cdroms'];
+    const features = [
+      'shared-storage',
+      'fencing',
+      'migration',
+      'jobs',
+      'uefi',
+      'secure-boot',
+      'tpm',
+      'volumes',
+      'cdroms',
+    ];
     // A move between hosts waits to hear where its source listens.
     return Promise.resolve({ features, bridges: [], offersAt: { address: NOWHERE.address, port: NOWHERE.port } });
   }

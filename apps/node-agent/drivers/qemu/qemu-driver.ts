@@ -15,7 +15,7 @@ import {
 } from '#libs/control';
 import { type Check, endsRun, type HardwareOffer, type Preferences } from '#libs/domain';
 import { chooseAccelerator } from '#libs/jail';
-import { Failure, hasUefi, logFailure, messageOf, repeat } from '#libs/runtime';
+import { Failure, logFailure, messageOf, repeat } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
 import type { ConsoleChunk, ExecResult, Script } from '../../guest-channel';
 import { RunFolder } from '../../runs/run-folder';
@@ -31,6 +31,7 @@ import { Guest, type GuestHost } from './guest/guest';
 import { type LaunchParts, prepareLaunch } from './guest/launch';
 import { powerOff } from './guest/power-off';
 import type { Accelerator } from './hardware/command-line';
+import { firmwareFeatures } from './hardware/host-features';
 import { findHostHardware } from './hardware/host-hardware';
 import { startOfflineWatcher } from './offline/watcher';
 import { type HostFolders, LogTrimmer, TRIM_INTERVAL_MS } from './trim-logs';
@@ -112,7 +113,7 @@ export class QemuDriver implements Driver {
     const features = [
       ...['migration', 'jobs', 'volumes', 'instant-restore', 'backups', 'cdroms'],
       ...(sharedDir ? ['shared-storage'] : []),
-      ...(hasUefi() ? ['uefi'] : []),
+      ...firmwareFeatures(),
       ...network.features,
     ];
     return { features, bridges: network.bridges, ...space };

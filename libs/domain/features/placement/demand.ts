@@ -22,7 +22,7 @@ import { isBuiltInPool, SHARED_POOL } from '../../values/stored-file';
 import { hostState } from '../hosts/state';
 import { diskHostOf, disksOf, INSTANT_RESTORE_FEATURE, isPlain, VOLUMES_FEATURE } from '../volumes/disks';
 import { needsOfPools, poolsOn } from '../volumes/space';
-import { neededToBoot, neededToCarryOn } from './hardware';
+import { featuresToBuild, neededToBoot, neededToCarryOn } from './hardware';
 
 const hintIsOn = ({ hints }: InstanceSpec, hint: string): boolean =>
   hint in hints && /^(true|yes|1)$/i.test(String(hints[hint]));
@@ -91,7 +91,7 @@ function needsOf(cluster: Cluster, [instance, volumes]: WithVolumes): Needs {
   if (volumes.some(({ behind }) => behind)) features.push(INSTANT_RESTORE_FEATURE);
   if (spec.ha) features.push('fencing');
   if (spec.cdroms.length > 0) features.push('cdroms');
-  if (spec.firmware === 'uefi') features.push('uefi');
+  features.push(...featuresToBuild(spec));
   for (const nic of spec.nics) {
     const { bridge = null, vlan = null } = cluster.networks.named(nic.network)[0] ?? {};
     if (bridge !== null) bridges.push(bridge);

@@ -54,6 +54,21 @@ class Fleet extends World {
 const refusal = (words: string) => ({ code: 'no-room', detail: expect.stringContaining(words) });
 const disk = (name: string) => ({ name, sizeMiB: 1 });
 
+test.each([
+  ['tpm', { tpm: true }, 'swtpm'],
+  ['secure-boot', { secureBoot: true }, 'ovmf'],
+])('a host without %s is passed over by placement and migration, with what it lacks', (feature, asked, remedy) => {
+  const fleet = new Fleet({});
+  fleet.addHost('bare', { ...AGENT, hardware: OLDER, features: [...AGENT.features!, 'uefi'] });
+  fleet.addHost('full', { ...AGENT, hardware: OLDER, features: [...AGENT.features!, 'uefi', feature] });
+  const lacking = refusal(`lacks the feature ${feature} (it needs the package ${remedy}`);
+  fleet.boot('a', 'full', { firmware: 'uefi', ...asked });
+  expect(fleet.act('Migrate', 'a', { host: 'bare' })).toMatchObject(lacking);
+  fleet.halt('a');
+  fleet.act('Start', 'a');
+  expect(fleet.place('a', 'bare')).toMatchObject(lacking);
+});
+
 test('the default is the best CPU model and machine type that all hosts of the pool offer', () => {
   const fleet = new Fleet({ old: OLDER, new: NEWER });
   expect(fleet.boot('a', 'new').hardware).toMatchObject({ version: 2, cpu: 'Haswell-v2', machine: 'pc-q35-7.2' });

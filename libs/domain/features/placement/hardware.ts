@@ -13,6 +13,13 @@ export const VERSION_1_MACHINE = 'pc-q35-7.2';
 /** A guest that has never executed is bound to nothing that was chosen for it. */
 const isBound = ({ hardware, home }: Instance): boolean => hardware?.version === 2 && home !== null;
 
+/** The features of a host that come with a package, which it may lack. */
+export const featuresToBuild = ({ firmware, secureBoot, tpm }: Instance['spec']): string[] => [
+  ...(firmware === 'uefi' ? ['uefi'] : []),
+  ...(secureBoot ? ['secure-boot'] : []),
+  ...(tpm ? ['tpm'] : []),
+];
+
 /** To boot from cold. An agent that offers no hardware would move its devices, and tell it that it is another guest. */
 export function neededToBoot(instance: Instance): HardwareNeeds | null {
   const { spec, defaultCpu, identity } = instance;
