@@ -16,12 +16,16 @@ export * from './values/boot-order';
 export * from './values/charm-metadata';
 export * from './values/charm-options';
 export { parseConstraints } from './values/constraints';
+export { DISK_PORT_PATTERN, diskPortOf } from './values/disk-ports';
 export * from './values/hook-report';
 export * from './values/instance-spec';
 export * from './values/job-kind';
+export { machineNeedsOf } from './values/machine-defaults';
 export * from './values/run-report';
+export { checkZone } from './values/schedule';
 export * from './values/snapshot';
 export * from './values/stored-file';
+export { ENLIGHTENMENTS } from './values/system-hardware';
 
 export {
   type Backup,

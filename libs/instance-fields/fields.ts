@@ -46,6 +46,8 @@ export type InstanceSpec = Readonly<{
   maxCores: number | null;
   maxMemoryMiB: number | null;
   os: System;
+  /** The time zone that its hardware clock keeps. Null is UTC, or for Windows that of its first host. */
+  clockZone: string | null;
   driver: string;
   image: string | null;
   imageDigest: string | null;
@@ -108,6 +110,13 @@ export const FIELDS = {
     help: 'The most memory that it can be given while it runs',
   },
   os: { ...HARDWARE, kind: SYSTEMS, default: 'linux', label: 'OS', help: 'What it runs, which picks its hardware' },
+  clockZone: {
+    ...HARDWARE,
+    kind: 'text',
+    default: null,
+    defaultHelp: "UTC; its first host's with --os windows",
+    help: 'The time zone that its hardware clock keeps',
+  },
   driver: { ...ORIGIN, sentIn: 'spec', kind: 'text', default: 'qemu', help: 'qemu, or sim to boot nothing' },
   image: { ...ORIGIN, kind: 'custom', default: null },
   imageDigest: { ...ORIGIN, kind: 'custom', default: null },

@@ -26,8 +26,11 @@ export const locationOf = ({ pool, host }: Pick<VolumeView, 'pool' | 'host'>): s
 export const volumeOptionsOf = (volume: VolumeView): string =>
   marks({ keep: volume.keep, protected: volume.protected });
 
-export const guestPathOf = ({ shortName }: VolumeView): string | null =>
-  shortName && `/dev/disk/by-id/virtio-${shortName}`;
+/** What udev puts before a disk's serial number. */
+const ID_PREFIXES = { virtio: 'virtio-', scsi: 'scsi-0QEMU_QEMU_HARDDISK_', sata: 'ata-QEMU_HARDDISK_' } as const;
+
+export const guestPathOf = ({ shortName, bus }: VolumeView): string | null =>
+  shortName && `/dev/disk/by-id/${ID_PREFIXES[bus ?? 'virtio']}${shortName}`;
 
 const JOB_TONES: Readonly<Record<JobView['state'], Tone>> = {
   queued: 'busy',

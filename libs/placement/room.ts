@@ -9,7 +9,13 @@ export type Labels = Readonly<Record<string, string>>;
 type Choices = readonly [string, ...string[]];
 
 /** The CPU models and machine types that a host can build, best first, and what tells its processor from unlike ones. */
-export type HardwareOffer = Readonly<{ cpus: Choices; machines: Choices; processor: string }>;
+export type HardwareOffer = Readonly<{
+  cpus: Choices;
+  machines: Choices;
+  processor: string;
+  /** Its time zone, for the clocks of guests that keep local time. */
+  zone?: string | undefined;
+}>;
 
 /** Null where any will do. The model `host` is the processor itself, which every such host has. */
 export type HardwareNeeds = Readonly<{

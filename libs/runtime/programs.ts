@@ -35,6 +35,14 @@ export const UEFI_FILES = {
 
 export const hasUefi = (): boolean => Object.values(UEFI_FILES).every((path) => existsSync(path));
 
+/** From the same package: the build that guards its variables, and variables with Microsoft's and Debian's keys. */
+export const SECURE_BOOT_FILES = {
+  code: '/usr/share/OVMF/OVMF_CODE_4M.secboot.fd',
+  enrolledVariables: '/usr/share/OVMF/OVMF_VARS_4M.ms.fd',
+} as const;
+
+export const hasSecureBoot = (): boolean => Object.values(SECURE_BOOT_FILES).every((path) => existsSync(path));
+
 /** Debian keeps each major version of Postgres in a folder below this one, off the PATH. */
 const POSTGRES_ROOT = '/usr/lib/postgresql';
 

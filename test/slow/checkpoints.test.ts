@@ -60,10 +60,11 @@ describe('a disk is read whole after', () => {
   test('a migration to an agent that takes no checkpoints', async () => {
     const story = await Story.begin(here, root());
     const { diskArguments } = storage;
-    jest.spyOn(storage, 'diskArguments').mockImplementation((disks, pass) =>
+    jest.spyOn(storage, 'diskArguments').mockImplementation((disks, pass, bus) =>
       diskArguments(
         disks.map((disk) => ({ ...disk, isCopy: false })),
         pass,
+        bus,
       ),
     );
     story.arrive(await Move.whole(story.guest, there));

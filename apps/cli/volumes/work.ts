@@ -44,7 +44,7 @@ export const attach = verb({
     instance: argument('<instance>', "The instance's name or id", parseRef),
     shortName: option(
       '--as <name>',
-      'The guest finds it at /dev/disk/by-id/virtio-NAME (default: its own name, after the last dot)',
+      'Its serial number, as in /dev/disk/by-id/virtio-NAME (default: its own name, after the last dot)',
       parseText,
     ),
     ...WAIT_INPUTS,

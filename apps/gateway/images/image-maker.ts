@@ -9,6 +9,7 @@ import {
   IMAGE_FORMATS,
   type ImageContent,
   type InstanceRef,
+  machineNeedsOf,
   QuotaBudget,
 } from '#libs/domain';
 import { EventReader } from '#libs/event-log';
@@ -114,7 +115,11 @@ export class ImageMaker {
     if (from === undefined) return this.blobs.withLease('url', async (lease) => store(await fetchImage(lease, doing)));
     doing.progress = { ...doing.progress, doing: 'waiting for its capture' };
     return this.captures.forJob(doing, from, ({ instance, disks: [root], variables }) =>
-      store(root.content, { firmware: firmware ?? instance.spec.firmware, variablesDigest: variables?.content.digest }),
+      store(root.content, {
+        firmware: firmware ?? instance.spec.firmware,
+        variablesDigest: variables?.content.digest,
+        machine: machineNeedsOf(instance.spec),
+      }),
     );
   }
 

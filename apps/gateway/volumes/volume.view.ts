@@ -16,6 +16,7 @@ export function volumeStateOf(
 
 export function volumeView(cluster: Cluster, volume: Volume): VolumeView {
   const { id, name, project, pool, host, sizeMiB, instance, shortName, keep, image } = volume;
+  const owner = cluster.instances.get(instance ?? '');
   return {
     id,
     name,
@@ -23,8 +24,9 @@ export function volumeView(cluster: Cluster, volume: Volume): VolumeView {
     pool,
     host,
     sizeMiB,
-    instance: cluster.instances.get(instance ?? '')?.spec.name ?? null,
+    instance: owner?.spec.name ?? null,
     shortName: instance === null ? null : shortName,
+    bus: owner?.spec.diskBus ?? null,
     keep,
     protected: volume.protected,
     state: volumeStateOf(cluster, volume),

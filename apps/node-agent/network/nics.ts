@@ -31,16 +31,18 @@ export function nicsOf({ run, spec }: Run): Nic[] {
 
 export const bridgedNicsOf = (run: Run): BridgedNic[] => nicsOf(run).filter((nic) => nic.kind === 'bridge');
 
+const NIC_DRIVERS = { virtio: 'virtio-net-pci', e1000e: 'e1000e' } as const;
+
 /** Gives the descriptor as which QEMU will find a tap open. */
 export type PassTap = (tap: string) => number;
 
 /**
  * Tells the guest its bridge's MTU. Saved or migrated memory fits only a device that also has this setting, whatever
- * its value. So every bridged NIC has it, but for those of hardware version 1, which never do.
+ * its value. So every bridged virtio NIC has it, but for those of hardware version 1, which never do.
  */
 function mtuSetting(nic: Nic, { spec }: Run, bridges: readonly Bridge[]): string {
   const bridge = nic.kind === 'bridge' && bridges.find(({ name }) => name === nic.bridge);
-  return bridge && spec.hardware?.version === 2 ? `,host_mtu=${bridge.mtu}` : '';
+  return bridge && spec.hardware?.version === 2 && spec.nicModel === 'virtio' ? `,host_mtu=${bridge.mtu}` : '';
 }
 
 /** Only native/host-filter.c lifts `restrict`, so a QEMU without that library gives its guest no way out. */
@@ -50,8 +52,9 @@ export function nicArguments(run: Run, bridges: readonly Bridge[], pass?: PassTa
     nic.kind === 'user'
       ? `user,id=${id},net=${nic.subnet},dhcpstart=${nic.address},restrict=on`
       : `tap,id=${id},${reach(nic.tap)}`;
+  const driver = NIC_DRIVERS[run.spec.nicModel];
   return nicsOf(run).flatMap((nic, index) => [
     ...['-netdev', backEnd(nic, `net${index}`)],
-    ...['-device', `virtio-net-pci,netdev=net${index},romfile=,mac=${nic.spec.mac}${mtuSetting(nic, run, bridges)}`],
+    ...['-device', `${driver},netdev=net${index},romfile=,mac=${nic.spec.mac}${mtuSetting(nic, run, bridges)}`],
   ]);
 }

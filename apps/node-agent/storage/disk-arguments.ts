@@ -1,4 +1,5 @@
 import { hash } from 'node:crypto';
+import type { DiskBus } from '#libs/instance-fields';
 import type { PassFile } from '#libs/jail';
 import type { Backing } from './feeds/disk-feed';
 import { qemuArgumentsOf } from './opening';
@@ -20,9 +21,16 @@ export const nodeOfCopy = (name: string): string => `c${hash('sha256', name).sli
 
 const nodeOf = (index: number): string => `disk${index}`;
 
+const DRIVERS = { virtio: 'virtio-blk-pci', scsi: 'scsi-hd', sata: 'ide-hd' } as const;
+
 /** The device by which a guest has a disk. */
-export const deviceOptionsOf = (name: string, { isShared }: Disk, node: string): Readonly<Record<string, string>> => ({
-  driver: 'virtio-blk-pci',
+export const deviceOptionsOf = (
+  name: string,
+  { isShared }: Disk,
+  node: string,
+  bus: DiskBus,
+): Readonly<Record<string, string>> => ({
+  driver: DRIVERS[bus],
   drive: node,
   serial: name,
   // A write that finds no space pauses the guest, and is tried again when it goes on. Shared storage has other words for
@@ -33,14 +41,14 @@ export const deviceOptionsOf = (name: string, { isShared }: Disk, node: string):
 });
 
 /** QEMU's arguments for a guest's disks. */
-export async function diskArguments(disks: readonly Attachment[], pass: PassFile): Promise<string[]> {
+export async function diskArguments(disks: readonly Attachment[], pass: PassFile, bus: DiskBus): Promise<string[]> {
   const args: string[] = [];
   for (const [index, { name, disk, image, isCopy, backing, bootIndex }] of disks.entries()) {
     const node = isCopy ? nodeOfCopy(name) : nodeOf(index);
     // What a guest reads from a backup is written to its disk, so a read too can find the pool full.
     const settings: Record<string, string> = {
       ...(backing && { rerror: 'enospc' }),
-      ...deviceOptionsOf(name, disk, node),
+      ...deviceOptionsOf(name, disk, node, bus),
     };
     const { driver, ...options } = settings;
     // A comma would start the next option, unless it is doubled.

@@ -30,6 +30,7 @@ import { OfferServer, type OffersAt } from './offers/offer-server';
 import { type Pool, type PoolOptions, Pools } from './pools';
 import { DirDisk } from './pools/dir/dir-disk';
 import { progressOn } from './progress';
+import { setSecureBoot } from './secure-boot';
 import { WORKING_ROOM_MIB } from './snapshots/snapshots';
 import { exists, openFolder } from './temp-files';
 
@@ -124,8 +125,13 @@ export class Storage {
     if (spec.firmware === 'uefi' && restored !== undefined) await variables.restore(restored);
     if (spec.firmware === 'uefi')
       await this.disks.ensureVariables(rootOf(spec), { image: spec.variables ?? null }, signal);
-    const firmware = spec.firmware === 'uefi' ? variables.qemuArguments(pass) : [];
-    return { args: [...firmware, ...(await diskArguments(attachments, pass))], consoleLog: pass(consoleLog, 'create') };
+    if (spec.firmware === 'uefi' && !spec.incoming && !spec.resume)
+      await setSecureBoot(variables.path, spec.secureBoot);
+    const firmware = spec.firmware === 'uefi' ? variables.qemuArguments(pass, spec.secureBoot) : [];
+    return {
+      args: [...firmware, ...(await diskArguments(attachments, pass, spec.diskBus))],
+      consoleLog: pass(consoleLog, 'create'),
+    };
   }
 
   /** Gives the file of the disc in each drive. */

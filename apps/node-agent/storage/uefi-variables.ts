@@ -2,10 +2,11 @@
 // so an installed system may not boot without them.
 import { dirname } from 'node:path';
 import type { Jail, PassFile } from '#libs/jail';
-import { Failure, hasUefi, messageOf, UEFI_FILES, unpack } from '#libs/runtime';
+import { Failure, hasUefi, messageOf, SECURE_BOOT_FILES, UEFI_FILES, unpack } from '#libs/runtime';
 import { files, isOnSharedStorage } from '../system/files';
 import { writingOf } from './opening';
 import { diskArgument, layoutOf, qemuImg } from './qemu-img';
+import { SECURE_FLASH_ARGUMENTS } from './secure-boot';
 import { exists, makeOnce, tempPathOf } from './temp-files';
 
 export const VARIABLES_NODE = 'uefi-variables';
@@ -61,8 +62,9 @@ export class UefiVariables {
    * Attaches the firmware. The file needs no copying in a migration: flash travels with the guest's memory, and the
    * target writes all of it out as the guest goes on.
    */
-  qemuArguments(pass: PassFile): string[] {
-    const code = { driver: 'file', 'node-name': 'uefi-code', filename: UEFI_FILES.code, 'read-only': true };
+  qemuArguments(pass: PassFile, secureBoot: boolean): string[] {
+    const filename = secureBoot ? SECURE_BOOT_FILES.code : UEFI_FILES.code;
+    const code = { driver: 'file', 'node-name': 'uefi-code', filename, 'read-only': true };
     const variables = {
       driver: 'file',
       'node-name': VARIABLES_NODE,
@@ -70,7 +72,12 @@ export class UefiVariables {
       ...this.writing,
     };
     const flash = [code, variables].flatMap((node) => ['-blockdev', JSON.stringify(node)]);
-    return [...flash, '-machine', `pflash0=uefi-code,pflash1=${VARIABLES_NODE}`];
+    return [
+      ...flash,
+      ...(secureBoot ? SECURE_FLASH_ARGUMENTS : []),
+      '-machine',
+      `pflash0=uefi-code,pflash1=${VARIABLES_NODE}`,
+    ];
   }
 
   get writing(): object {

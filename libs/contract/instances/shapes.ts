@@ -77,6 +77,8 @@ class InstanceFields {
   readonly maxMemoryMiB?: number | null;
   @Accepts(is.oneOf(SYSTEMS), 'What it runs, which picks the defaults of its hardware; `linux` by default')
   readonly os?: System;
+  @Accepts(is.orNull(is.text(64)), "The time zone of its hardware clock; UTC, or its first host's for `windows`")
+  readonly clockZone?: string | null;
   @Accepts(is.oneOf(DISK_BUSES), 'The bus of its disks; by `os`, by default') readonly diskBus?: DiskBus;
   @Accepts(is.oneOf(NIC_MODELS), 'The model of its NICs; by `os`, by default') readonly nicModel?: NicModel;
   @Accepts(
@@ -234,7 +236,10 @@ export class HardwareView {
   @Has(is.orNull(is.anyText), "QEMU's machine type") readonly machine!: string | null;
   @Has(is.orNull(is.anyText), 'The CPU model, or `host`') readonly cpu!: string | null;
   @Has(is.orNull(is.anyText), 'The display adapter') readonly display!: string | null;
-  @Has(is.labels, 'The PCI address of each device') readonly devices!: Labels;
+  @Has(is.labels, "The PCI address of each device, or a disk's port, such as `sata:0`") readonly devices!: Labels;
+  @MayHave(is.listOf(is.anyText), 'Its Hyper-V enlightenments') readonly hyperv?: readonly string[];
+  @MayHave(is.anyText, 'The time zone that its hardware clock keeps. Without it, that is UTC')
+  readonly clockZone?: string;
 }
 
 class InstanceViewHead extends AsOf {

@@ -1,4 +1,5 @@
 import { MAX_COUNT } from '#libs/domain';
+import { DISK_BUSES, type DiskBus } from '#libs/instance-fields';
 import { AsOf, PageAsOf } from '../history/shapes';
 import { ProjectListQuery, ProjectQuery } from '../shapes/common';
 import { Accepts, Has, Needs } from '../shapes/field';
@@ -65,8 +66,8 @@ export class VolumeView extends AsOf {
   @Has(is.orNull(is.anyText), 'Null in a shared pool, and until a host has made it') readonly host!: string | null;
   @Has(is.orNull(is.count), 'Null only for the root disk of an adopted guest') readonly sizeMiB!: number | null;
   @Has(is.orNull(is.anyText), 'The instance that has it') readonly instance!: string | null;
-  @Has(is.orNull(is.anyText), 'Its guest finds it at /dev/disk/by-id/virtio- and this') readonly shortName!:
-    string | null;
+  @Has(is.orNull(is.anyText), 'The serial number by which its guest knows it') readonly shortName!: string | null;
+  @Has(is.orNull(is.oneOf(DISK_BUSES)), 'The bus on which its guest has it') readonly bus!: DiskBus | null;
   @Has(is.flag, 'It outlives the instance that it is attached to') readonly keep!: boolean;
   @Has(is.flag, 'It refuses to be destroyed or reverted') readonly protected!: boolean;
   @Has(is.oneOf(VOLUME_STATES), 'Where it stands') readonly state!: (typeof VOLUME_STATES)[number];

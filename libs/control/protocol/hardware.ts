@@ -1,11 +1,13 @@
 import { z } from 'zod';
-import { MODEL_PATTERN, UUID_PATTERN } from '#libs/domain';
+import { DISK_PORT_PATTERN, ENLIGHTENMENTS, MODEL_PATTERN, UUID_PATTERN } from '#libs/domain';
 import { idSchema } from './fields';
 
 export const modelSchema = z.string().regex(MODEL_PATTERN);
 
+const addressSchema = z.string().regex(/^00:(0[1-9a-f]|1[0-9a-e])\.0$/);
+
 const devicesSchema = z
-  .record(z.string().regex(/^[\w:-]{1,64}$/), z.string().regex(/^00:(0[1-9a-f]|1[0-9a-e])\.0$/))
+  .record(z.string().regex(/^[\w:-]{1,64}$/), addressSchema.or(z.string().regex(DISK_PORT_PATTERN)))
   .refine((devices) => {
     const addresses = Object.values(devices);
     return new Set(addresses).size === addresses.length;
@@ -18,6 +20,8 @@ export const hardwareSchema = z.object({
   cpu: modelSchema,
   display: z.literal('vga'),
   devices: devicesSchema,
+  hyperv: z.array(z.enum(ENLIGHTENMENTS)).readonly().optional(),
+  clockZone: z.string().max(64).optional(),
 });
 
 export const identitySchema = z.object({ uuid: z.string().regex(UUID_PATTERN), cloudInitId: idSchema });

@@ -159,7 +159,7 @@ export const heartbeatSchema = z.object({
   coreRatio: optional(z.number().positive().max(1024)),
   arch: optional(words(64)),
   accelerator: optional(words(64)),
-  hardware: optional(z.object({ cpus: models, machines: models, processor: words(256) })),
+  hardware: optional(z.object({ cpus: models, machines: models, processor: words(256), zone: optional(words(64)) })),
   bridges: optional(names),
   features: optional(names),
   /** Why it cannot use its slot, and so offers no `fencing`. It has the monitor see to that slot. */

@@ -1,6 +1,9 @@
 // An instance's virtual hardware, as one value. A boot from cold applies what is wanted then. A migration and a resume
 // build what is applied, since a guest's memory fits no other machine.
+import type { DiskBus } from '#libs/instance-fields';
+import { assignPorts, diskPortOf } from './disk-ports';
 import { type InstanceSpec, ROOT_DISK } from './instance-spec';
+import type { SystemHardware } from './system-hardware';
 
 /** As a CPU model: the host's own processor, with all its features. */
 export const HOST_CPU = 'host';
@@ -8,7 +11,10 @@ export const HOST_CPU = 'host';
 /** A name that QEMU has for a CPU model or a machine type. It has nothing that could start another option. */
 export const MODEL_PATTERN = /^[A-Za-z0-9][\w.-]{0,63}$/;
 
-/** The PCI address of each device, such as `00:04.0`. The keys are `nic:0`, `disk:root`, `display` and so on. */
+/**
+ * The PCI address of each device, such as `00:04.0`, or the port of a SCSI or SATA disk, such as `sata:0`. The keys are
+ * `nic:0`, `disk:root`, `display` and so on.
+ */
 export type Devices = Readonly<Record<string, string>>;
 
 /**
@@ -17,26 +23,32 @@ export type Devices = Readonly<Record<string, string>>;
  */
 export type Hardware =
   | Readonly<{ version: 1; disks?: number }>
-  | Readonly<{ version: 2; machine: string; cpu: string; display: 'vga'; devices: Devices }>;
+  | (Readonly<{ version: 2; machine: string; cpu: string; display: 'vga'; devices: Devices }> & SystemHardware);
 
 export const VERSION_1: Hardware = { version: 1 };
 
 export const diskDevice = (name: string): string => `disk:${name}`;
 export const nicDevice = (index: number): string => `nic:${index}`;
 
-type Parts = Pick<InstanceSpec, 'disks' | 'nics'>;
+/** The bus that a machine has its disks on. */
+export const diskBusOf = (devices: Devices): DiskBus => diskPortOf(devices[diskDevice(ROOT_DISK)])?.bus ?? 'virtio';
+
+type Parts = Pick<InstanceSpec, 'disks' | 'nics' | 'diskBus'>;
 
 /**
  * The first slot that each kind of device tries. The root disk and the first NIC are where version 1 has them in a guest
  * with one disk, so images made from such guests keep their NIC's name. The seed comes after every disk, so that Linux
- * calls the first extra one vdb. The slots from 0x1c are spare.
+ * calls the first extra one vdb.
  */
-const FIRST_SLOT = { agent: 1, root: 2, nic: 4, disk: 12, seed: 0x19, rng: 0x1a, display: 0x1b } as const;
+const FIRST_SLOT = { agent: 1, root: 2, nic: 4, disk: 12, seed: 0x19, rng: 0x1a, display: 0x1b, tablet: 0x1d } as const;
 
 const addressOf = (slot: number): string => `00:${slot.toString(16).padStart(2, '0')}.0`;
 
 /** A device keeps the address that it has, and a new one takes a free slot. */
-export function assignAddresses({ disks, nics }: Parts, kept: Devices): Devices {
+export function assignAddresses({ disks, nics, diskBus }: Parts, before: Devices): Devices {
+  const diskNames = [ROOT_DISK, ...disks.map(({ name }) => name)].map(diskDevice);
+  const ports = diskBus === 'virtio' ? {} : assignPorts(diskBus, diskNames, before);
+  const kept = { ...Object.fromEntries(Object.entries(before).filter(([, at]) => !diskPortOf(at))), ...ports };
   const firstSlots: (readonly [string, number])[] = [
     ['agent', FIRST_SLOT.agent],
     [diskDevice(ROOT_DISK), FIRST_SLOT.root],
@@ -45,6 +57,7 @@ export function assignAddresses({ disks, nics }: Parts, kept: Devices): Devices 
     ['seed', FIRST_SLOT.seed],
     ['rng', FIRST_SLOT.rng],
     ['display', FIRST_SLOT.display],
+    ['tablet', FIRST_SLOT.tablet],
   ];
   const taken = new Set(firstSlots.map(([device]) => kept[device]));
   const take = (slot: number): string => {
@@ -53,7 +66,7 @@ export function assignAddresses({ disks, nics }: Parts, kept: Devices): Devices 
     taken.add(address);
     return address;
   };
-  return Object.fromEntries(firstSlots.map(([device, slot]) => [device, kept[device] ?? take(slot)]));
+  return { ...Object.fromEntries(firstSlots.map(([device, slot]) => [device, kept[device] ?? take(slot)])), ...ports };
 }
 
 type Built = Readonly<{ spec: Parts; hardware: Hardware | null }>;

@@ -32,10 +32,11 @@ export function checkSchedule(
       "must be five fields as in cron, such as '0 3 * * *' for 03:00 every day",
       fields.schedule,
     );
-  return zone === 'UTC' || isZone(zone)
-    ? null
-    : refuse('invalid', 'must be a time zone, such as Europe/Paris', fields.zone);
+  return checkZone(zone, fields.zone);
 }
+
+export const checkZone = (zone: string, field: string): Refused | null =>
+  zone === 'UTC' || isZone(zone) ? null : refuse('invalid', 'must be a time zone, such as Europe/Paris', field);
 
 /** Croner would take a text with a colon for one date. */
 function isSchedule(schedule: string): boolean {

@@ -3,6 +3,7 @@ import { type Fact, firstStamp, type Logged, nextStamp, type Stamp } from '../..
 import type { EntityKind } from '../../basics/kind';
 import { Registry } from '../../basics/registry';
 import type { Firmware } from '../../values/instance-spec';
+import type { MachineNeeds } from '../../values/machine-defaults';
 
 export const IMAGE_FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels', 'iso'] as const;
 
@@ -18,7 +19,7 @@ export type ImageContent = Readonly<{
 type Naming = Readonly<{ name: string; project: string; description: string; shared: boolean }>;
 
 /** What its guests boot with, unless they ask otherwise, and the blob that their UEFI variables start from. */
-export type BootNeeds = Readonly<{ firmware: Firmware; variablesDigest: string | null }>;
+export type BootNeeds = Readonly<{ firmware: Firmware; variablesDigest: string | null; machine?: MachineNeeds }>;
 
 /** A name for a blob. Instances keep the digest that they were made from, so replacing an image changes none. */
 export type Image = Stamp & ImageContent & BootNeeds & Naming & Readonly<{ removed: boolean }>;

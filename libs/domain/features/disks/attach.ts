@@ -5,7 +5,7 @@ import { Cluster } from '../../cluster';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import type { Instance, InstanceState } from '../../entities/instance/instance';
 import { type Volume, volumeChanged } from '../../entities/volume/volume';
-import { assignAddresses, type Devices, settledHardware } from '../../values/hardware';
+import { assignAddresses, type Devices, diskBusOf, settledHardware } from '../../values/hardware';
 import { ROOT_DISK } from '../../values/instance-spec';
 import { checkSpec } from '../instances/create';
 import { busyDisks, findInstance, wrongState } from '../instances/find';
@@ -43,6 +43,8 @@ function checkChangeable(
     return wrongState(instance, action, ...live, 'stopped');
   if (run && spec.driver !== 'sim' && hardware?.version !== 2)
     return refuse('wrong-state', `${spec.name} has run since before it could take this live. Stop it first`);
+  if (run && hardware?.version === 2 && diskBusOf(hardware.devices) === 'sata')
+    return refuse('wrong-state', `${spec.name} has SATA disks, which cannot come or go while it runs. Stop it first`);
   return busyDisks(cluster, instance);
 }
 
@@ -61,7 +63,8 @@ function checkReach(cluster: Cluster, volume: Volume, instance: Instance): Refus
 }
 
 function devicesWith({ hardware, spec }: Instance, disks: readonly ExtraDisk[]): Devices | undefined {
-  return hardware?.version === 2 ? assignAddresses({ ...spec, disks }, hardware.devices) : undefined;
+  if (hardware?.version !== 2) return undefined;
+  return assignAddresses({ ...spec, disks, diskBus: diskBusOf(hardware.devices) }, hardware.devices);
 }
 
 const withDisks = (instance: Instance, disks: readonly ExtraDisk[]): StepFact =>

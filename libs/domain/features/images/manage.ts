@@ -78,7 +78,7 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
   const { project, content, replace } = command;
   const [image] = cluster.images.named(command.name, project);
   const stream = streamOf('image', image?.id ?? newId());
-  const { firmware = image?.firmware ?? 'bios', variablesDigest = null } = command;
+  const { firmware = image?.firmware ?? 'bios', variablesDigest = null, machine } = command;
   if (replace && image?.digest === content.digest && image.firmware === firmware) return accept([], [stream]);
   const clash = replace === true ? null : clashOf(cluster, command, image);
   if (clash !== null) {
@@ -94,7 +94,16 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
     description: command.description ?? image?.description ?? '',
     shared: image?.shared ?? false,
   };
-  const data = { ...naming, digest, sizeBytes, virtualMiB, format, firmware, variablesDigest };
+  const data = {
+    ...naming,
+    digest,
+    sizeBytes,
+    virtualMiB,
+    format,
+    firmware,
+    variablesDigest,
+    ...(machine && { machine }),
+  };
   return acceptOne({ type: 'image.stored', stream, data });
 }
 
@@ -103,8 +112,8 @@ export function copyImage(cluster: Cluster, command: CopyImage, context: Context
   const image = findUsableImage(cluster, command);
   if (isRefused(image)) return image;
   const { project, name } = command;
-  const { description, firmware, variablesDigest } = image;
-  const copy = { project, name, content: image, description, firmware, variablesDigest, replace: false };
+  const { description, firmware, variablesDigest, machine } = image;
+  const copy = { project, name, content: image, description, firmware, variablesDigest, machine, replace: false };
   return storeImage(cluster, copy, context);
 }
 

@@ -17,6 +17,7 @@ import {
   SERVICE_LABEL,
   withoutInternalHints,
 } from '../../values/instance-spec';
+import { checkFirmware } from '../../values/machine-defaults';
 import { LOCAL_POOL } from '../../values/stored-file';
 import { QuotaBudget } from '../tenancy/quota';
 import { diskHostOf, isAllShared, isNeverPlaced } from '../volumes/disks';
@@ -83,6 +84,7 @@ export function change(
       hasNewUserData ? 'userData' : Object.keys(changes).find((field) => ORIGINS.has(field)),
     ) ??
     checkPlacement(cluster, instance, changes) ??
+    checkFirmware({ ...instance.spec, ...changes }) ??
     checkHardware(cluster, instance, changes) ??
     checkSpec(cluster, { ...changes, ...storageAfter(cluster, instance, changes) });
   if (refusal) return refusal;

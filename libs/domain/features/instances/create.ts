@@ -19,7 +19,8 @@ import {
   withDefaults,
 } from '../../values/instance-spec';
 import { sizeOfSnapshot } from '../../values/snapshot';
-import { checkSchedule } from '../../values/schedule';
+import { checkFirmware, machineDefaults } from '../../values/machine-defaults';
+import { checkSchedule, checkZone } from '../../values/schedule';
 import { LOCAL_POOL } from '../../values/stored-file';
 import { findHost } from '../hosts/find';
 import { findDiskImage, findIso } from '../images/manage';
@@ -132,7 +133,7 @@ function extraDisksOf(cluster: Cluster, project: string, asked: InstanceRequest[
 
 /** Fills in the defaults, and looks up the image and the host that the request names. */
 export function resolveSpec(cluster: Cluster, { project, request }: CreateInstances): InstanceSpec | Refused {
-  const spec = withDefaults(request);
+  const spec = { ...withDefaults(request), ...machineDefaults(request) };
   if (Object.hasOwn(spec.labels, SERVICE_LABEL)) return refuse('invalid', RESERVED_LABEL, 'labels');
   const pin = findPin(cluster, request.host ?? spec.hints.targetHost, !request.host);
   if (isRefused(pin)) return pin;
@@ -146,8 +147,9 @@ export function resolveSpec(cluster: Cluster, { project, request }: CreateInstan
   if (!request.image) return spec.driver === 'sim' ? pinned : withBlankRoot(cluster, project, pinned, request);
   const image = findDiskImage(cluster, { project, image: request.image }, 'image');
   if (isRefused(image)) return image;
-  const booted = bootedFrom(image, spec.diskMiB ?? image.virtualMiB, request.firmware ?? image.firmware);
-  return isRefused(booted) ? booted : { ...pinned, ...booted };
+  const machine = machineDefaults(request, image);
+  const booted = bootedFrom(image, spec.diskMiB ?? image.virtualMiB, machine.firmware);
+  return isRefused(booted) ? booted : { ...pinned, ...machine, ...booted };
 }
 
 type Seeded = Pick<InstanceRequest, 'userData' | 'sshKeys'>;
@@ -188,7 +190,8 @@ export function checkSpec(
   if (spec.ha && !pools.isShared(spec.storage ?? LOCAL_POOL)) return refuse('invalid', 'needs shared storage', 'ha');
   const { snapshotSchedule: schedule, snapshotZone: zone = 'UTC' } = spec;
   const misscheduled = checkSchedule({ schedule, zone }, { schedule: 'snapshotSchedule', zone: 'snapshotZone' });
-  if (misscheduled) return misscheduled;
+  const refusal = misscheduled ?? checkZone(spec.clockZone ?? 'UTC', 'clockZone') ?? checkFirmware(spec);
+  if (refusal) return refusal;
   if (disks.length > MAX_EXTRA_DISKS)
     return refuse('invalid', `an instance has at most ${MAX_EXTRA_DISKS} extra ones`, 'disks');
   const boot = firstRepeat(spec.bootOrder ?? []);

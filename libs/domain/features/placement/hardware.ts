@@ -5,7 +5,9 @@ import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import { addressesSeenBy, assignAddresses, type Hardware, HOST_CPU, VERSION_1 } from '../../values/hardware';
+import { machineNeedsOf } from '../../values/machine-defaults';
 import type { MemoryOrigin } from '../../values/snapshot';
+import { systemHardwareOf } from '../../values/system-hardware';
 
 /** What version 1 has. A guest that leaves that version keeps the machine type. */
 export const VERSION_1_MACHINE = 'pc-q35-7.2';
@@ -25,7 +27,8 @@ export function neededToBoot(instance: Instance): HardwareNeeds | null {
   const { spec, defaultCpu, identity } = instance;
   if (spec.driver === 'sim') return null;
   const cpu = spec.cpu ?? (isBound(instance) && !spec.anyCpu ? defaultCpu : null);
-  return cpu !== null || isBound(instance) || identity ? { cpu, machine: null } : null;
+  const isBeyondVersion1 = cpu !== null || spec.clockZone !== null || machineNeedsOf(spec) !== undefined;
+  return isBeyondVersion1 || isBound(instance) || identity ? { cpu, machine: null } : null;
 }
 
 /** To migrate or resume. QEMU drops a machine type after six years, and that of version 1 is no exception. */
@@ -76,6 +79,11 @@ export function appliedOn({ hosts }: Cluster, instance: Instance, hostName: stri
     cpu,
     display: 'vga',
     devices: assignAddresses(spec, addressesSeenBy(instance)),
+    ...systemHardwareOf(
+      spec,
+      { accelerator: host.profile?.accelerator ?? null, zone: own.zone },
+      instance.hardware?.version === 2 ? instance.hardware : {},
+    ),
   };
   return {
     ...(!isSame(hardware, instance.hardware) && { hardware }),

@@ -12,11 +12,13 @@ export type Qmp = Pick<LiveGuest, 'qmp'>;
 /** `path` is its place in QEMU's tree of objects. */
 export type DiskDevice = Readonly<{ path: string; node: string; bytes: number }>;
 
-const BACKEND = '/virtio-backend';
+/** QEMU names a virtio disk by a part of its device. */
+const BACKEND = /\/virtio-backend$/;
 
 const blocksSchema = z.array(
   z.object({
     qdev: z.string().optional(),
+    removable: z.boolean(),
     inserted: z
       .object({
         'node-name': z.string(),
@@ -40,13 +42,13 @@ export function unlessRefused(error: unknown): undefined {
 /** By the names of their disks. */
 export async function diskDevices({ qmp }: Qmp): Promise<Map<string, DiskDevice>> {
   const devices = new Map<string, DiskDevice>();
-  for (const { qdev, inserted } of blocksSchema.parse(await qmp('query-block', {}))) {
-    if (!qdev?.endsWith(BACKEND) || !inserted) continue;
-    // The guest may have let go of it this instant.
+  for (const { qdev, removable, inserted } of blocksSchema.parse(await qmp('query-block', {}))) {
+    if (!qdev || removable || !inserted) continue;
+    // Flash has no serial number, and the guest may have let go of a disk this instant.
     const name = await qmp('qom-get', { path: qdev, property: 'serial' }).catch(unlessRefused);
     if (typeof name !== 'string' || name === '') continue;
     const [node, bytes] = [inserted['node-name'], inserted.image['virtual-size']];
-    devices.set(name, { path: qdev.slice(0, -BACKEND.length), node, bytes });
+    devices.set(name, { path: qdev.replace(BACKEND, ''), node, bytes });
   }
   return devices;
 }

@@ -125,10 +125,10 @@ export class GuestDisks {
 
   /** Gives the guest a device for a disk that QEMU has open, where its record says. */
   async plug(spec: DiskSpec): Promise<void> {
-    const { hardware } = this.qemu.folder.record.spec;
+    const { hardware, diskBus } = this.qemu.folder.record.spec;
     if (!hardware) throw new Failure('Its hardware takes no disk while it runs. Restart it first.');
     const disk = this.disks.diskOf(spec);
-    const options = deviceOptionsOf(spec.name, disk, await requireNode(disk, this.live));
+    const options = deviceOptionsOf(spec.name, disk, await requireNode(disk, this.live), diskBus);
     await this.live.qmp('device_add', { ...options, ...placeOf(hardware, diskDevice(spec.name)) });
   }
 

@@ -23,8 +23,8 @@ function withDisks(spec: RunSpec, disks: DiskSpec[], devices: JobOrder['devices'
   return { ...spec, disks, ...(hardware && devices && { hardware: { ...hardware, devices } }) };
 }
 
-function requirePluggable({ hardware }: RunSpec, { name }: DiskSpec, verb: string): void {
-  if (hardware && placeOf(hardware, diskDevice(name)).bus !== undefined) return;
+function requirePluggable({ hardware, diskBus }: RunSpec, { name }: DiskSpec, verb: string): void {
+  if (hardware && diskBus !== 'sata' && placeOf(hardware, diskDevice(name)).bus !== undefined) return;
   throw new Failure(`The disk ${name} cannot be ${verb} while this guest runs. Stop the guest, and try again.`);
 }
 

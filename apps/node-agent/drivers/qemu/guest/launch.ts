@@ -9,6 +9,7 @@ import type { Storage } from '../../../storage';
 import { files } from '../../../system/files';
 import { withInputFile } from '../../../system/process';
 import { noteOtherClients } from '../disks/clients';
+import { inClockZone } from '../hardware/clock';
 import { writeSeed } from '../hardware/cloud-init-seed';
 import { type Accelerator, QEMU, qemuArguments } from '../hardware/command-line';
 import type { Guest } from './guest';
@@ -49,6 +50,7 @@ export async function prepareLaunch(
   const sockets = { monitor: jailed.socket(RUN_FILES.monitor), guestAgent: jailed.socket(RUN_FILES.guestAgent) };
   const args = qemuArguments(run.spec, { disks, nics, media, consoleLog, sockets }, accelerator);
   const lowPorts = run.spec.forwards.some(({ hostPort }) => hostPort !== null && hostPort < FIRST_UNPRIVILEGED_PORT);
-  const command = jailed.command(QEMU, args, { folder: true, kvm: accelerator === 'kvm', lowPorts });
+  const confined = jailed.command(QEMU, args, { folder: true, kvm: accelerator === 'kvm', lowPorts });
+  const command = inClockZone(run.spec, confined);
   return input === undefined ? command : withInputFile(input, command);
 }

@@ -4,7 +4,11 @@ import { type Accelerator, type Board, emptyMachine } from '#libs/jail';
 import { RUN_FILES } from '../../../runs/run-folder';
 import { INPUT_DESCRIPTOR } from '../../../system/process';
 import { cdromArguments } from './cdroms';
-import { BRIDGE_ARGUMENTS, placeOf } from './pci';
+import { clockArguments } from './clock';
+import { diskControllerArguments } from './disk-controllers';
+import { hypervOptions } from './hyperv';
+import { BRIDGE_ARGUMENTS, placeOptions } from './pci';
+import { tabletArguments } from './tablet';
 
 export { type Accelerator, QEMU } from '#libs/jail';
 
@@ -30,12 +34,13 @@ const boardOfVersion1 = (accelerator: Accelerator): Board => ({
   cpu: accelerator === 'kvm' ? 'host' : 'qemu64',
 });
 
-function boardOf({ hardware }: RunSpec, accelerator: Accelerator): Board {
+function boardOf(spec: RunSpec, accelerator: Accelerator): Board {
+  const { hardware } = spec;
   if (!hardware) return boardOfVersion1(accelerator);
   const { machine, cpu } = hardware;
   // Without `enforce`, QEMU drops the features that the host lacks, even from a guest that is using them.
-  if (cpu !== HOST_CPU) return { machine, cpu: `${cpu},enforce=on` };
-  return { machine, cpu: accelerator === 'kvm' ? 'host' : 'max' };
+  const model = cpu === HOST_CPU ? { kvm: 'host', emulated: 'max' }[accelerator] : `${cpu},enforce=on`;
+  return { machine, cpu: model + hypervOptions(spec) };
 }
 
 /** An empty, confined machine. */
@@ -48,8 +53,7 @@ function addressed({ hardware }: RunSpec, devices: readonly string[], args: read
   let next = 0;
   return args.map((arg, index) => {
     if (args[index - 1] !== '-device') return arg;
-    const { bus, addr } = placeOf(hardware, devices[next++] ?? arg);
-    return `${arg},${bus === undefined ? '' : `bus=${bus},`}addr=${addr}`;
+    return `${arg},${placeOptions(hardware, devices[next++] ?? arg)}`;
   });
 }
 
@@ -108,12 +112,15 @@ export function qemuArguments(spec: RunSpec, attached: Devices, accelerator: Acc
     ['-smp', String(spec.cores), '-m', memorySize(spec, accelerator)],
     ...control(spec, attached),
     spec.hardware ? BRIDGE_ARGUMENTS : [],
+    diskControllerArguments(spec),
     addressed(spec, disks, attached.disks),
     cdromArguments(spec, attached.media ?? []),
     spec.cloudInit ? addressed(spec, ['seed'], seed().flat()) : [],
     addressed(spec, nics, attached.nics),
     addressed(spec, ['rng'], ['-device', 'virtio-rng-pci']),
     display(spec),
+    tabletArguments(spec),
+    clockArguments(spec),
     origin(spec),
   ].flat();
 }

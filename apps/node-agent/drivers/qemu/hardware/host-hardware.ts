@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { type HardwareOffer, MODEL_PATTERN } from '#libs/domain';
 import type { Jail } from '#libs/jail';
 import { Failure } from '#libs/runtime';
+import { hostZone } from './clock';
 import { type Accelerator, bareMachine, QEMU } from './command-line';
 
 const ASK_TIMEOUT_MS = 30_000;
@@ -107,5 +108,6 @@ export async function findHostHardware(accelerator: Accelerator, jail: Jail): Pr
       accelerator === 'kvm'
         ? processorOf(await readFile('/proc/cpuinfo', 'utf8'))
         : `emulated by QEMU ${major}.${minor}`,
+    zone: hostZone(),
   };
 }

@@ -1,0 +1,51 @@
+// The hardware that a new instance gets where its request names none: what a stock installer of its system can use.
+import { DEFAULT_SPEC, type InstanceSpec, type System } from '#libs/instance-fields';
+import { refuse, type Refused } from '../basics/refusal';
+
+const REMEMBERED = ['os', 'diskBus', 'nicModel', 'secureBoot', 'tpm'] as const;
+
+/** What the system on a disk was installed with, besides its firmware. */
+export type MachineNeeds = Pick<InstanceSpec, (typeof REMEMBERED)[number]>;
+
+type Machine = MachineNeeds & Pick<InstanceSpec, 'firmware' | 'cores' | 'memoryMiB'>;
+type OfImage = Pick<Machine, 'firmware'> & Readonly<{ machine?: MachineNeeds }>;
+
+const WITHOUT_VIRTIO = { diskBus: 'sata', nicModel: 'e1000e' } as const;
+
+/** The installer of Windows 11 refuses a machine with less than 2 cores and 4 GiB. */
+const BY_SYSTEM: Readonly<Record<System, Partial<Machine>>> = {
+  linux: {},
+  windows: { ...WITHOUT_VIRTIO, firmware: 'uefi', secureBoot: true, tpm: true, cores: 2, memoryMiB: 4096 },
+  other: WITHOUT_VIRTIO,
+};
+
+/** What is asked for comes first, then what its image remembers, unless that is of another system, then its system's. */
+export function machineDefaults(request: Partial<Machine>, image?: OfImage): Machine {
+  const os = request.os ?? image?.machine?.os ?? DEFAULT_SPEC.os;
+  const usual = {
+    ...DEFAULT_SPEC,
+    ...(image && { firmware: image.firmware }),
+    ...BY_SYSTEM[os],
+    ...(image?.machine?.os === os && { ...image.machine, firmware: image.firmware }),
+  };
+  const { cores = usual.cores, memoryMiB = usual.memoryMiB } = request;
+  const { diskBus = usual.diskBus, nicModel = usual.nicModel } = request;
+  const { firmware = request.secureBoot || request.tpm ? 'uefi' : usual.firmware } = request;
+  const { secureBoot = firmware === 'uefi' && usual.secureBoot, tpm = firmware === 'uefi' && usual.tpm } = request;
+  return { os, cores, memoryMiB, diskBus, nicModel, firmware, secureBoot, tpm };
+}
+
+/** For an image of that guest to remember. Undefined if it needs nothing but the defaults. */
+export function machineNeedsOf(spec: InstanceSpec): MachineNeeds | undefined {
+  const { os, diskBus, nicModel, secureBoot, tpm } = spec;
+  const isPlain = REMEMBERED.every((field) => spec[field] === DEFAULT_SPEC[field]);
+  return isPlain ? undefined : { os, diskBus, nicModel, secureBoot, tpm };
+}
+
+type Booting = Partial<Pick<InstanceSpec, 'firmware' | 'secureBoot' | 'tpm'>>;
+
+export function checkFirmware(spec: Booting): Refused | null {
+  const field = (['secureBoot', 'tpm'] as const).find((name) => spec[name]);
+  if (spec.firmware !== 'bios' || field === undefined) return null;
+  return refuse('invalid', 'needs the firmware uefi, not bios. Choose uefi, or turn this off', field);
+}
