@@ -39,6 +39,7 @@ const SAMPLES: Partial<Record<FieldName, unknown>> = {
   storage: 'shared',
   snapshotSchedule: '0 3 * * *',
   snapshotZone: 'Europe/Paris',
+  clockZone: 'Europe/Paris',
   host: 'h1',
   hostLabels: { rack: 'a' },
   labels: { tier: 'web' },

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { NicSpec, Run, RunSpec } from '#libs/control';
+import { runFieldsOf } from '#libs/instance-fields';
 
 export const userNic = (mac: string): NicSpec => ({
   mac,
@@ -18,7 +19,7 @@ export const bridgeNic = (mac: string, more: Partial<NicSpec> = {}): NicSpec => 
 });
 
 export function runWith(nics: NicSpec[], more: Partial<RunSpec> = {}): Run {
-  const machine = { name: 'web', driver: 'qemu', cores: 1, memoryMiB: 96, firmware: 'bios' } as const;
+  const machine = runFieldsOf({ name: 'web', memoryMiB: 96 });
   const rest = { ha: false, manual: false, image: null, disks: [], forwards: [], sshKeys: [] };
   return { run: randomUUID(), instance: 'the-instance', spec: { ...machine, ...rest, nics, ...more } };
 }

@@ -18,6 +18,7 @@ import { createInterface } from 'node:readline';
 import { buffer } from 'node:stream/consumers';
 import pino from 'pino';
 import type { DiskSpec, JobOrder, Run, RunSpec } from '#libs/control';
+import { runFieldsOf } from '#libs/instance-fields';
 import { Jail } from '#libs/jail';
 import { type LiveGuest, Storage, type StorageOptions } from '.';
 import { diskArgument } from './qemu-img';
@@ -33,7 +34,7 @@ export function diskOf(fields: Partial<DiskSpec> = {}): DiskSpec {
 }
 
 export function runOf(disks: DiskSpec[], fields: Partial<RunSpec> = {}): Run {
-  const machine = { name: 'web', driver: 'qemu', cores: 1, memoryMiB: 16, ha: false, firmware: 'bios' } as const;
+  const machine = { ...runFieldsOf({ name: 'web', memoryMiB: 16 }), ha: false };
   const spec = { ...machine, image: null, disks, nics: [], forwards: [], sshKeys: [], manual: false, ...fields };
   return { run: randomUUID(), instance: randomUUID(), spec };
 }

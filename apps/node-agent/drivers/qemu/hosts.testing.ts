@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
 import type { DesiredState, DiskSpec, GuestStatus, Run, RunSpec, Transfer } from '#libs/control';
+import { runFieldsOf } from '#libs/instance-fields';
 import { isAlive } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
 import type { RunRecord } from '../../runs/run-record';
@@ -26,7 +27,7 @@ export const diskOf = (id: string, disk: Partial<DiskSpec> = {}): DiskSpec => ({
 export function runOf(spec: Partial<RunSpec>, instance: string = randomUUID()): Run {
   const { image = null } = spec;
   const plain: RunSpec = {
-    ...{ name: 'web-1', driver: 'qemu', cores: 1, memoryMiB: 96, ha: false, firmware: 'bios', image },
+    ...{ ...runFieldsOf({ name: 'web-1', memoryMiB: 96 }), ha: false, image },
     disks: [diskOf(instance, { image })],
     nics: [{ mac: '52:54:00:00:00:01', network: 'default', bridge: null, vlan: null, ip: null, dns: [] }],
     ...{ forwards: [], sshKeys: [], manual: false },
