@@ -92,6 +92,8 @@ function orderIn(world: World) {
 
 describe.each(ASKED)('the field %s', (field) => {
   const { changes, sentIn } = FIELDS[field];
+  // A change never picks another firmware by itself, as the system on the disk might not boot with that.
+  const before = field === 'secureBoot' || field === 'tpm' ? { firmware: 'uefi' } : {};
   const change = (world: World) =>
     world.act('Change', 'web', { changes: parseBody('ChangeInstanceRequest', askingFor(field)) });
 
@@ -105,13 +107,13 @@ describe.each(ASKED)('the field %s', (field) => {
   });
 
   test('changes before the first placement', () => {
-    const world = worldWith();
+    const world = worldWith(before);
     expect(change(world)).toEqual(['instance.changed']);
     expect(world.instance('web').spec[field]).toEqual(sampleOf(field));
   });
 
   test('changes later only when its entry allows that', () => {
-    const world = worldWith({ storage: field === 'ha' ? 'shared' : 'local' });
+    const world = worldWith({ ...before, storage: field === 'ha' ? 'shared' : 'local' });
     world.place('web');
     world.report('web', 'running');
     const [changed, refused] = [['instance.changed'], expect.objectContaining({ code: 'wrong-state' })];

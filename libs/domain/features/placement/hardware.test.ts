@@ -135,6 +135,7 @@ test('a disk that is added moves no other device, and comes before the seed', ()
     seed: '00:19.0',
     rng: '00:1a.0',
     display: '00:1b.0',
+    tablet: '00:1d.0',
   };
   expect(fleet.boot('a', 'new').hardware).toHaveProperty('devices', before);
   fleet.halt('a');
@@ -193,7 +194,7 @@ test('the most disks and NICs all get addresses of their own, and leave the spar
   fleet.act('Change', 'a', { changes: { disks: eight } });
   const hardware = fleet.bootAgain('a', 'new');
   const addresses = Object.values(hardware?.version === 2 ? hardware.devices : {}).sort();
-  expect([new Set(addresses).size, addresses.at(-1)]).toEqual([21, '00:1b.0']);
+  expect([new Set(addresses).size, addresses.at(-1)]).toEqual([22, '00:1d.0']);
 });
 
 test('an agent that offers no hardware takes new instances, and no guest that has run with version 2', () => {
