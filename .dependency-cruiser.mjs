@@ -9,6 +9,7 @@ const mayImport = {
   'libs/simulator': ['libs/instance-fields', 'libs/control', 'libs/domain'],
   'libs/runtime': [],
   'libs/jail': ['libs/runtime'],
+  'libs/byte-stream': ['libs/runtime'],
   'libs/nbd': ['libs/runtime'],
   'libs/restic': ['libs/jail', 'libs/runtime'],
   'libs/disk-backup': ['libs/nbd', 'libs/restic', 'libs/runtime'],

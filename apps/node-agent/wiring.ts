@@ -20,10 +20,13 @@ import type { HostSize } from './machine';
 import { Networking, type NetworkingOptions } from './network';
 import { Storage, type StorageOptions } from './storage';
 import { requireSharedFolder } from './system/files';
+import { KeyedPort } from './system/keyed-port';
 
-export type AssemblyOptions = Omit<StorageOptions, 'jail'> &
+export type AssemblyOptions = Omit<StorageOptions, 'jail' | 'port'> &
   NetworkingOptions &
   Readonly<{
+    /** Where other hosts and gateways reach this one; 127.0.0.1 by default. */
+    migrationAddress?: string;
     /** A hardware watchdog, to be fed while the host has a lease to keep. */
     watchdogDevice?: string | undefined;
     /** Whom a root agent runs QEMU as. */
@@ -44,8 +47,10 @@ export async function assembleHost(options: AssemblyOptions): Promise<{ driver: 
   [QEMU, 'qemu-img'].forEach(requireProgram);
   const jail = await Jail.open(options.qemuUser, logger);
   const fencing = sharedDir ? new Fencing({ dir, sharedDir, watchdogDevice }, logger) : undefined;
-  const storage = await Storage.open({ ...options, dir, sharedDir, jail, storageId: async () => fencing?.storageId() });
-  const parts = { storage, networking, fencing, consoles: new ConsoleLogs(), jail };
+  const port = new KeyedPort({ dir, address: migrationAddress, logger });
+  const storageId = async (): Promise<string | undefined> => fencing?.storageId();
+  const storage = await Storage.open({ ...options, dir, sharedDir, jail, port, storageId });
+  const parts = { storage, networking, fencing, consoles: new ConsoleLogs(), jail, port };
   return { driver: await QemuDriver.create({ ...parts, dir, sharedDir, migrationAddress, logger }), fencing };
 }
 

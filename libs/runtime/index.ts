@@ -1,6 +1,7 @@
 export * from './failure';
 export * from './files';
 export * from './folder';
+export * from './frames';
 export * from './keyed-tls';
 export * from './keys';
 export * from './listen';

@@ -1,6 +1,6 @@
 import { Module } from '@nestjs/common';
 import { InstancesModule } from '../instances/instances.module';
-import { ConsoleEndpoint } from './console.endpoint';
+import { ViewersEndpoint } from './viewers.endpoint';
 
-@Module({ imports: [InstancesModule], providers: [ConsoleEndpoint] })
+@Module({ imports: [InstancesModule], providers: [ViewersEndpoint] })
 export class ConsoleModule {}

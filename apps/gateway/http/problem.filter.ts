@@ -1,6 +1,7 @@
 import { type ArgumentsHost, Catch, type ExceptionFilter, HttpException } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Platform } from '#libs/bus';
+import { StreamLost, StreamRefused } from '#libs/byte-stream';
 import { InvalidField } from '#libs/contract/shapes';
 import { DatabaseError } from '#libs/event-log';
 import { messageOf } from '#libs/runtime';
@@ -16,6 +17,8 @@ function explain(error: unknown, { method, url }: FastifyRequest): ApiProblem | 
   if (error instanceof ApiProblem) return error;
   if (error instanceof InvalidField) return new ApiProblem('invalid', error.message, error.field);
   if (error instanceof DatabaseError) return new ApiProblem('unavailable', 'Postgres cannot be read just now');
+  if (error instanceof StreamRefused) return new ApiProblem('conflict', error.message);
+  if (error instanceof StreamLost) return new ApiProblem('unavailable', error.message);
   const status = statusOf(error);
   // The dashboard's files answer 403 to a path that leaves their folder.
   if (status === 403 || status === 404) return noSuchRoute(method, url);

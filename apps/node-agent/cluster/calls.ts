@@ -1,5 +1,5 @@
 import { encodeJson, MAX_MESSAGE_BYTES } from '#libs/bus/wire';
-import { callSchema } from '#libs/control';
+import { callSchema, UNKNOWN_CALL } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import type { Driver, Exports } from '../drivers/driver';
 
@@ -25,13 +25,8 @@ export async function answerCall(message: unknown, heartbeat: () => object, driv
         return await driver.listDisks(call.storage, call.after);
       case 'describe-disks':
         return { disks: await driver.describeDisks(call.disks) };
-      case 'console-read': {
-        const { output, cursor } = await driver.readConsole(call.run, call.cursor, call.waitMs);
-        return { output: output.toString('base64'), cursor };
-      }
-      case 'console-write':
-        driver.writeConsole(call.run, Buffer.from(call.input, 'base64'), call.viewer);
-        return {};
+      case 'open-stream':
+        return await driver.openStream(call.for);
       case 'monitor':
         return { return: (await driver.monitor(call.run, call.execute, call.arguments)) ?? null };
       case 'open-export':
@@ -44,7 +39,7 @@ export async function answerCall(message: unknown, heartbeat: () => object, driv
       case 'open-feed':
         return { feed: (await driver.openFeed?.(call.run, call.disk, call.files ?? {})) ?? null };
       default:
-        return { error: "the host's agent does not know this call" };
+        return { error: UNKNOWN_CALL };
     }
   } catch (error) {
     return { error: messageOf(error) };

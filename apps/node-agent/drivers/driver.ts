@@ -6,14 +6,16 @@ import type {
   FoundDisk,
   GuestStatus,
   JobOrder,
+  OpenStreamAnswer,
   Orders,
   PoolReport,
   Progress,
   Run,
   StateFiles,
+  StreamPurpose,
 } from '#libs/control';
 import type { Check, HardwareOffer, JobReport, Preferences } from '#libs/domain';
-import type { ConsoleChunk, ExecResult, Script } from '../guest-channel';
+import type { ExecResult, Script } from '../guest-channel';
 import type { DiskPage, OffersAt } from '../storage';
 
 export type StatusListener = (run: string, status: GuestStatus) => void;
@@ -117,8 +119,6 @@ export interface Driver {
   monitor(run: string, execute: string, args: Readonly<Record<string, unknown>>): Promise<unknown>;
   /** The newest serial output of the runs that booted from this root disk. */
   consoleLog(disk: string): Promise<Buffer>;
-  /** Serial output after `cursor`, waiting up to `waitMs` for some. With no cursor, it gives the last few KiB. */
-  readConsole(run: string, cursor: string | null, waitMs: number): Promise<ConsoleChunk>;
-  /** No input at all says that the viewer has left. */
-  writeConsole(run: string, input: Buffer, viewer?: string): void;
+  /** Says where a gateway may dial for a stream of bytes. */
+  openStream(purpose: StreamPurpose): Promise<OpenStreamAnswer>;
 }

@@ -25,7 +25,7 @@ export class SimDriver implements Driver {
   readonly exec = noGuest;
   readonly runScript = noGuest;
   readonly monitor = noGuest;
-  readonly readConsole = noGuest;
+  readonly openStream = noGuest;
   readonly close = done;
   readonly forget = done;
   readonly purge = done;
@@ -67,9 +67,5 @@ export class SimDriver implements Driver {
 
   runJob({ cancel }: JobOrder): Promise<JobResult> {
     return cancel ? Promise.reject(new Failure('it was cancelled')) : Promise.resolve({ digests: [] });
-  }
-
-  writeConsole(): never {
-    throw new Failure(NO_GUEST);
   }
 }

@@ -4,7 +4,7 @@
 import { Failure, orIfAbsent } from '#libs/runtime';
 import { files } from '../system/files';
 
-export type ConsoleChunk = Readonly<{ output: Buffer; cursor: string }>;
+type ConsoleChunk = Readonly<{ output: Buffer; cursor: string }>;
 
 export const KEPT_BYTES = 256 << 10;
 const TRIM_AT_BYTES = 4 * KEPT_BYTES;

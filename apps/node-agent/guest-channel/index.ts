@@ -1,6 +1,7 @@
 // Talking to a running guest: commands, addresses, health checks and its serial console.
 export { wireConsole } from './console-input';
-export { type ConsoleChunk, ConsoleLogs } from './console-log';
+export { ConsoleLogs } from './console-log';
 export { ExecBlocked, type ExecResult, type Script } from './exec';
 export { GuestAgent } from './guest-agent';
 export { GuestChannel } from './guest-channel';
+export { serveConsole } from './serve-console';

@@ -21,6 +21,7 @@ import type { DiskSpec, JobOrder, Run, RunSpec } from '#libs/control';
 import { runFieldsOf } from '#libs/instance-fields';
 import { Jail } from '#libs/jail';
 import { type LiveGuest, Storage, type StorageOptions } from '.';
+import { KeyedPort } from '../system/keyed-port';
 import { diskArgument } from './qemu-img';
 
 export const patient = new AbortController().signal;
@@ -75,6 +76,8 @@ export class DiskFile {
 
 export type TestStorage = Readonly<{
   storage: Storage;
+  /** As when its agent stops. */
+  close(): Promise<unknown>;
   dir: string;
   fileOf(disk: DiskSpec): DiskFile;
   list(folder: 'disks' | 'images'): string[];
@@ -102,8 +105,10 @@ export class Site {
     const dir = join(this.root, `host, b=c:"${name}'`);
     const sharedDir = join(this.root, 'shared, too');
     const logger = pino({ level: 'silent' });
+    const port = new KeyedPort({ dir, address: '127.0.0.1', logger });
     const storage = await Storage.open({
       dir,
+      port,
       sharedDir,
       jail: await Jail.open(undefined, logger),
       fetchImage: async (url) => createReadStream(url),
@@ -111,9 +116,11 @@ export class Site {
       logger,
       ...options,
     });
-    this.quits.push(() => storage.close());
+    const close = (): Promise<unknown> => Promise.all([storage.close(), port.close()]);
+    this.quits.push(close);
     return {
       storage,
+      close,
       dir,
       fileOf: (disk) => new DiskFile(join(disk.storage === 'local' ? dir : sharedDir, 'disks', `${disk.id}.qcow2`)),
       list: (folder) => readdirSync(join(dir, folder)).sort(),

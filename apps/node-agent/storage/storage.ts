@@ -15,6 +15,7 @@ import { bootIndexOf } from '#libs/domain';
 import type { PassFile } from '#libs/jail';
 import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
+import type { KeyedPort } from '../system/keyed-port';
 import { Meter } from './copy-file';
 import { type Attachment, diskArguments } from './disk-arguments';
 import type { Backing } from './feeds/disk-feed';
@@ -38,8 +39,8 @@ export type StorageOptions = PoolOptions &
   ImageOptions &
   Readonly<{
     uploadBlob: UploadBlob;
-    /** Where other hosts reach this one to migrate guests to it, or fetch disks from it; 127.0.0.1 by default. */
-    migrationAddress?: string;
+    /** Where other hosts fetch disks from this one. */
+    port: KeyedPort;
   }>;
 
 export type StorageSurvey = Readonly<{
@@ -56,10 +57,7 @@ const NO_NAMESPACE = '-';
 /** All that a host stores for its guests: their disks, the images below those, and the files beside them. */
 export class Storage {
   readonly disks = new Disks(this.pools, this.images, this.options.jail);
-  private readonly offers = new OfferServer(this.disks, {
-    ...this.options,
-    address: this.options.migrationAddress ?? '127.0.0.1',
-  });
+  private readonly offers = new OfferServer(this.disks, this.options.port, this.options.logger);
 
   private constructor(
     private readonly options: StorageOptions,
@@ -93,7 +91,7 @@ export class Storage {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.offers.close(), this.pools.close()]);
+    await Promise.all([this.offers.obey([]), this.pools.close()]);
   }
 
   /**

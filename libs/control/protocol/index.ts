@@ -10,4 +10,5 @@ export * from './preferences';
 export * from './short-forms';
 export * from './slot';
 export * from './spec';
+export * from './streams';
 export * from './subjects';

@@ -4,7 +4,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import pino from 'pino';
-import type { DesiredState, DiskSpec, GuestStatus, Run, RunSpec, Transfer } from '#libs/control';
+import { dialStream, type GatewayEnd } from '#libs/byte-stream';
+import type { DesiredState, DiskSpec, GuestStatus, Run, RunSpec, StreamPurpose, Transfer } from '#libs/control';
 import { runFieldsOf } from '#libs/instance-fields';
 import { isAlive } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
@@ -189,4 +190,11 @@ export class TestHosts {
     }
     rmSync(this.root, { recursive: true });
   }
+}
+
+/** A stream to a host, as a gateway opens it. */
+export async function streamTo(driver: QemuDriver, purpose: StreamPurpose): Promise<GatewayEnd> {
+  const answer = await driver.openStream(purpose);
+  if ('full' in answer) throw new Error(answer.full);
+  return dialStream(answer.stream, 'the host');
 }

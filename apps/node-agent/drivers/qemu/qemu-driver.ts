@@ -8,21 +8,25 @@ import {
   type GuestStatus,
   idOfPurge,
   type JobOrder,
+  type OpenStreamAnswer,
   type Orders,
   type Progress,
   type Run,
   type StateFiles,
+  type StreamPurpose,
 } from '#libs/control';
 import { type Check, endsRun, type HardwareOffer, type Preferences } from '#libs/domain';
 import { chooseAccelerator } from '#libs/jail';
 import { Failure, logFailure, messageOf, repeat } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
-import type { ConsoleChunk, ExecResult, Script } from '../../guest-channel';
+import type { ExecResult, Script } from '../../guest-channel';
 import { RunFolder } from '../../runs/run-folder';
 import type { RunRecord } from '../../runs/run-record';
 import type { DiskPage } from '../../storage';
 import { CommandRefused } from '../../system/json-socket';
+import type { KeyedPort } from '../../system/keyed-port';
 import { type Spawn, spawnHeld } from '../../system/process';
+import { StreamServer } from '../../system/stream-server';
 import type { Driver, JobResult, PollAnswer, StatusListener, Survey } from '../driver';
 import { ExportJobs, isExport } from './backups/export-jobs';
 import { DiskJob, guestOf } from './disk-job';
@@ -34,9 +38,13 @@ import type { Accelerator } from './hardware/command-line';
 import { firmwareFeatures } from './hardware/host-features';
 import { findHostHardware } from './hardware/host-hardware';
 import { startOfflineWatcher } from './offline/watcher';
+import { handleStream } from './streams';
 import { type HostFolders, LogTrimmer, TRIM_INTERVAL_MS } from './trim-logs';
 
-type Host = GuestHost & LaunchParts & HostFolders & Readonly<{ fencing: Pick<Fencing, 'spawner'> | undefined }>;
+type Host = GuestHost &
+  LaunchParts &
+  HostFolders &
+  Readonly<{ fencing: Pick<Fencing, 'spawner'> | undefined; port: KeyedPort }>;
 
 const EVICT_INTERVAL_MS = 60_000;
 const MONITOR_TIMEOUT_MS = 20_000;
@@ -55,6 +63,7 @@ export class QemuDriver implements Driver {
   readonly exports = new ExportJobs(this.host);
 
   private readonly guests = new Map<string, Guest>();
+  private readonly streams = new StreamServer(this.host.port);
   private readonly jobs = new Set<DiskJob>();
   private stopTimers: (() => void)[] = [];
   private handOver: (() => void) | undefined;
@@ -100,7 +109,7 @@ export class QemuDriver implements Driver {
   async close(): Promise<void> {
     this.listener = undefined;
     for (const stop of this.stopTimers) stop();
-    const closing = this.exports.close();
+    const closing = Promise.all([this.exports.close(), this.host.port.close()]);
     await Promise.all([...[...this.guests.values()].map((guest) => guest.release()), this.host.storage.close()]);
     await closing;
     this.host.networking.close();
@@ -236,12 +245,10 @@ export class QemuDriver implements Driver {
     return log === undefined ? Buffer.alloc(0) : this.host.consoles.newest(log);
   }
 
-  async readConsole(run: string, cursor: string | null, waitMs: number): Promise<ConsoleChunk> {
-    return this.host.consoles.follow(this.host.storage.consoleLogOf(this.liveGuest(run).record), cursor, waitMs);
-  }
-
-  writeConsole(run: string, input: Buffer, viewer?: string): void {
-    this.liveGuest(run).channel.console.write(input, viewer);
+  openStream(purpose: StreamPurpose): Promise<OpenStreamAnswer> {
+    const parts = { guest: (run: string) => this.liveGuest(run), host: this.host };
+    const run = 'run' in purpose ? purpose.run : undefined;
+    return this.streams.offer(run, (stream) => handleStream(purpose, stream, parts));
   }
 
   private track(folder: RunFolder): Guest {

@@ -4,9 +4,8 @@
 import { randomBytes } from 'node:crypto';
 import type { TLSSocket } from 'node:tls';
 import { type Feed, FEED_KEEP_ALIVE_MS, FEED_REQUESTS } from '#libs/control';
-import type { Logger } from '#libs/runtime';
-import { type KeyedServer, listenWithKeys } from '../offers/keyed-server';
-import { identityOf } from '../offers/wire';
+import { identityOf, type Logger } from '#libs/runtime';
+import { type KeyedServer, listenWithKeys } from '../../system/keyed-server';
 
 export type FeedHost = Readonly<{ address: string; logger: Logger }>;
 

@@ -2,7 +2,7 @@
 // the offer's disks have.
 import type { Duplex } from 'node:stream';
 import type { DiskSpec, Offer } from '#libs/control';
-import { Failure, waitAtMost } from '#libs/runtime';
+import { Failure, MAX_FRAME_BYTES, sendFrame, waitAtMost } from '#libs/runtime';
 import { files } from '../../system/files';
 import { dataIn } from '../../system/files/data';
 import type { Disks } from '../disks';
@@ -11,7 +11,7 @@ import { diskInUse } from '../locks';
 import { DirDisk, refuseInner } from '../pools/dir/dir-disk';
 import { sourceOf } from '../pools/dir/dir-draft';
 import { progressOn } from '../progress';
-import { FRAME, type Listing, MAX_FRAME_BYTES, type Request, send, sendJson, type WantedFile } from './wire';
+import { FRAME, type Listing, type Request, sendJson, type WantedFile } from './wire';
 
 const PROGRESS_MS = 1000;
 
@@ -55,8 +55,8 @@ async function sendFile(socket: Duplex, path: string, from: number): Promise<voi
   const sendPiece = async (position: number, piece: Buffer): Promise<void> => {
     const stretches = dataIn(piece);
     for (const { start, end } of stretches)
-      await send(socket, FRAME.data, position + start, piece.subarray(start, end));
-    if (stretches.length === 0) await send(socket, FRAME.data, position + piece.length);
+      await sendFrame(socket, FRAME.data, position + start, piece.subarray(start, end));
+    if (stretches.length === 0) await sendFrame(socket, FRAME.data, position + piece.length);
   };
   for (let position = from; position < length; position += MAX_FRAME_BYTES) {
     const [piece] = await Promise.all([
@@ -66,7 +66,7 @@ async function sendFile(socket: Duplex, path: string, from: number): Promise<voi
     sending = sendPiece(position, piece);
   }
   await sending;
-  await send(socket, FRAME.end, length);
+  await sendFrame(socket, FRAME.end, length);
 }
 
 /** Listings of one disk wait for each other, since a host that asks again must not begin a second conversion. */
@@ -85,7 +85,7 @@ export async function answer(
   const listing = listings.get(location) ?? list(disks, spec, disk, signal).finally(() => listings.delete(location));
   listings.set(location, listing);
   while (!(await waitAtMost(PROGRESS_MS, listing))) {
-    await send(socket, FRAME.data, progressOn([location, ...disks.images.pathsOf([spec])])?.doneBytes ?? 0);
+    await sendFrame(socket, FRAME.data, progressOn([location, ...disks.images.pathsOf([spec])])?.doneBytes ?? 0);
   }
   await sendJson(socket, await listing);
 }

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'node:tls';
 import { type DiskSpec, type JobOrder, type MemoryFile } from '#libs/control';
 import { faultOfQcow2Header } from '#libs/disk-image';
-import { Failure, keyedTlsClient, messageOf } from '#libs/runtime';
+import { BadFrame, Failure, type Frame, framesOf, identityOf, keyedTlsClient, messageOf } from '#libs/runtime';
 import { files } from '../../system/files';
 import { type Meter, SYNC_EVERY_BYTES } from '../copy-file';
 import type { Disks } from '../disks';
@@ -14,19 +14,7 @@ import type { DirDraft } from '../pools/dir/dir-draft';
 import { readHead } from '../qemu-img';
 import type { SideFiles } from '../side-files';
 import { makeOnce } from '../temp-files';
-import {
-  BadFrame,
-  FRAME,
-  type Frame,
-  framesOf,
-  identityOf,
-  type Listing,
-  listingSchema,
-  type Request,
-  sendJson,
-  SILENCE_MS,
-  type WantedFile,
-} from './wire';
+import { FRAME, type Listing, listingSchema, type Request, sendJson, SILENCE_MS, type WantedFile } from './wire';
 
 export type OtherHost = NonNullable<JobOrder['source']>;
 

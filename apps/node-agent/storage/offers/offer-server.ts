@@ -1,32 +1,32 @@
 // Hands out what a host's orders offer, and nothing once they no longer do.
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
 import type { TLSSocket } from 'node:tls';
-import { z } from 'zod';
-import { type Offer, portSchema } from '#libs/control';
-import { logFailure, type Logger, messageOf, readJsonFile, writeJsonFile } from '#libs/runtime';
+import type { Offer } from '#libs/control';
+import { framesOf, identityOf, logFailure, type Logger, messageOf, sendFrame } from '#libs/runtime';
+import type { KeyedPort } from '../../system/keyed-port';
 import type { Disks } from '../disks';
 import { answer } from './answer';
-import { type KeyedServer, listenWithKeys } from './keyed-server';
-import { FRAME, framesOf, identityOf, requestSchema, send, SILENCE_MS } from './wire';
+import { FRAME, requestSchema, SILENCE_MS } from './wire';
 
 export type OffersAt = Readonly<{ address: string; port: number }>;
 
 type Held = { offer: Offer; readonly withdrawn: AbortController };
-
-const recordSchema = z.object({ port: portSchema });
 
 export class OfferServer {
   /** Where it listens, once it does. */
   at: OffersAt | undefined;
   /** By the identity of their keys. */
   private readonly offers = new Map<string, Held>();
-  private listening: Promise<KeyedServer | undefined> | undefined;
 
   constructor(
     private readonly disks: Disks,
-    private readonly options: Readonly<{ dir: string; address: string; logger: Logger }>,
-  ) {}
+    private readonly port: KeyedPort,
+    private readonly logger: Logger,
+  ) {
+    port.admit((identity) => {
+      const held = this.offers.get(identity);
+      return held && { key: held.offer.key, serve: (socket) => void this.serve(socket, held) };
+    });
+  }
 
   /** Never rejects. Says whether it has begun to listen. If it cannot, it tries again with the next orders. */
   async obey(offers: readonly Offer[]): Promise<boolean> {
@@ -46,46 +46,13 @@ export class OfferServer {
 
   /** Listens again where an earlier agent did. A host that reported no port would have the jobs that fetch from it withdrawn. */
   async resume(): Promise<void> {
-    if (existsSync(this.record)) await this.begin();
-  }
-
-  private get record(): string {
-    return join(this.options.dir, 'offers.json');
+    if (this.port.wasUsed) await this.begin();
   }
 
   private async begin(): Promise<boolean> {
-    if (this.listening) return false;
-    this.listening = this.listen().catch((error: unknown) => {
-      this.options.logger.warn({ cause: messageOf(error) }, 'cannot listen for hosts that fetch disks');
-      return undefined;
-    });
-    if (await this.listening) return true;
-    this.listening = undefined;
-    return false;
-  }
-
-  async close(): Promise<void> {
-    await this.obey([]);
-    (await this.listening)?.close();
-  }
-
-  /** The orders of other hosts name its port, so it takes the one that it had, unless something else has by now. */
-  private async listen(): Promise<KeyedServer> {
-    const { record } = this;
-    const { address, logger } = this.options;
-    const last = await readJsonFile(record, (value) => recordSchema.parse(value)).catch(() => undefined);
-    const server = await this.listenOn(last?.port ?? 0).catch(() => this.listenOn(0));
-    const { port } = server;
-    if (port !== last?.port) await writeJsonFile(record, { port }).catch(logFailure(logger, 'cannot store its port'));
-    this.at = { address, port };
-    return server;
-  }
-
-  private listenOn(port: number): Promise<KeyedServer> {
-    return listenWithKeys({ ...this.options, port }, (identity) => {
-      const held = this.offers.get(identity);
-      return held && { key: held.offer.key, serve: (socket) => void this.serve(socket, held) };
-    });
+    if (this.at) return false;
+    this.at = await this.port.listen().catch(logFailure(this.logger, 'cannot listen for hosts that fetch disks'));
+    return this.at !== undefined;
   }
 
   private async serve(socket: TLSSocket, held: Held): Promise<void> {
@@ -98,9 +65,9 @@ export class OfferServer {
       signal.throwIfAborted();
       const request = requestSchema.safeParse(JSON.parse(String(frame?.bytes))).data;
       if (request) await answer(this.disks, held.offer, request, socket, signal);
-      else await send(socket, FRAME.refusal, 0, Buffer.from('That is not a request that this host knows.'));
+      else await sendFrame(socket, FRAME.refusal, 0, Buffer.from('That is not a request that this host knows.'));
     } catch (error) {
-      await send(socket, FRAME.refusal, 0, Buffer.from(messageOf(error))).catch(drop);
+      await sendFrame(socket, FRAME.refusal, 0, Buffer.from(messageOf(error))).catch(drop);
     } finally {
       signal.removeEventListener('abort', drop);
       socket.end();

@@ -5,12 +5,12 @@ import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { createServer } from 'node:tls';
 import { type DiskSpec, type JobOrder, type Offer } from '#libs/control';
-import { KEYED_TLS } from '#libs/runtime';
+import { framesOf, KEYED_TLS, sendFrame } from '#libs/runtime';
 import { until } from '../../drivers/qemu/hosts.testing';
 import { Bench, targetOf } from '../bench.testing';
 import { singleLayer } from '../pools/dir/manifest';
 import { jobOf, patient, runOf, Site } from '../storage.testing';
-import { FRAME, framesOf, send } from './wire';
+import { FRAME } from './wire';
 
 const site = new Site();
 const key = randomBytes(32).toString('hex');
@@ -98,7 +98,7 @@ test("a copy goes on where it was when the source's agent has restarted", async 
   const source = await offer();
   const moving = move({ source, files: [memory] });
   await until('progress', () => (to.host.storage.progressOn(targets)?.doneBytes ?? 0) > 8 << 20);
-  await from.host.storage.close();
+  await from.host.close();
   expect(to.host.list('disks')).not.toContain('saved-again.memory');
   from = new Bench(site, await site.host('a'));
   expect(await offer()).toEqual(source);
@@ -125,9 +125,9 @@ describe('a source that lies', () => {
       const answer = async () => {
         const { value } = await framesOf(socket.on('error', () => undefined)).next();
         if ('disk' in JSON.parse(String(value?.bytes)))
-          return send(socket, FRAME.json, 0, Buffer.from(JSON.stringify(listing)));
-        await send(socket, FRAME.data, position, layer);
-        await send(socket, FRAME.end, layer.length);
+          return sendFrame(socket, FRAME.json, 0, Buffer.from(JSON.stringify(listing)));
+        await sendFrame(socket, FRAME.data, position, layer);
+        await sendFrame(socket, FRAME.end, layer.length);
       };
       answer().then(
         () => socket.end(),

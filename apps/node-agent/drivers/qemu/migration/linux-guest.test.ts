@@ -1,12 +1,13 @@
 // One boot of the real image, taken from host to host. Each test starts where the last one ended.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { ensureTinyImage } from '#apps/launcher/setup';
 import type { DiskSpec } from '#libs/control';
 import type { Check } from '#libs/domain';
 import { Forwards, parseForwards } from '../../../network/user/forwards';
 import { Storage } from '../../../storage';
-import { diskOf, imageAt, runOf, TestHosts, until } from '../hosts.testing';
+import { diskOf, imageAt, runOf, streamTo, TestHosts, until } from '../hosts.testing';
 import { Move, type Placed, suspend } from './moves.testing';
 import type { Stream } from './stream';
 
@@ -120,17 +121,20 @@ test('it resumes with the same boot, and its clock is set', async () => {
   expect(await page()).toContain('Hello from web-1');
 });
 
+const openConsole = () => streamTo(guest.host.driver, { purpose: 'console', run: guest.run.run, cursor: null });
+
 test('what is typed at its console runs, however much that prints', async () => {
-  const { driver } = guest.host;
-  driver.writeConsole(guest.run.run, Buffer.from('\nseq 2000; '));
-  driver.writeConsole(guest.run.run, Buffer.from('echo typed-$((6*7))\n'));
-  await until('the echo', async () => (await driver.readConsole(guest.run.run, null, 0)).output.includes('typed-42'));
+  let shown = '';
+  const viewer = (await openConsole()).on('data', (output) => (shown += String(output)));
+  viewer.write('\nseq 2000; ');
+  viewer.write('echo typed-$((6*7))\n');
+  await until('the echo', () => shown.includes('typed-42'));
+  viewer.destroy();
 });
 
-test('its console prints on, and each byte once, while the agent is frozen', () => {
-  const { host, run } = guest;
-  const log = join(host.options.dir, 'disks', 'root.console');
-  host.driver.writeConsole(run.run, Buffer.from('seq 10001 12000\n'));
+test('its console prints on, and each byte once, while the agent is frozen', async () => {
+  const log = join(guest.host.options.dir, 'disks', 'root.console');
+  await text((await openConsole()).end('sleep 1; seq 10001 12000\n'));
 
   // This process is the agent, and does nothing else until the loop ends.
   const deadline = performance.now() + 60_000;

@@ -6,7 +6,7 @@ import { portSchema } from '#libs/control';
 import { KEYED_TLS, logFailure, type Logger } from '#libs/runtime';
 
 const HANDSHAKE_MS = 10_000;
-const MAX_CONNECTIONS = 256;
+const MAX_CONNECTIONS = 1024;
 
 /** `close` ends its connections too. */
 export type KeyedServer = Readonly<{ port: number; close(): void }>;
@@ -14,10 +14,12 @@ export type KeyedServer = Readonly<{ port: number; close(): void }>;
 /** What a client that names some identity has to know, and what it then gets. */
 export type Admission = Readonly<{ key: string; serve(socket: TLSSocket): void }>;
 
+export type Admit = (identity: string) => Admission | undefined;
+
 /** Listens for TLS with pre-shared keys. */
 export async function listenWithKeys(
   { address, port, logger }: Readonly<{ address: string; port: number; logger: Logger }>,
-  admit: (identity: string) => Admission | undefined,
+  admit: Admit,
 ): Promise<KeyedServer> {
   const admissions = new WeakMap<TLSSocket, Admission>();
   const sockets = new Set<Socket>();
@@ -36,7 +38,7 @@ export async function listenWithKeys(
   server.on('tlsClientError', (_, socket) => socket.destroy());
   server.on('connection', (socket: Socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
   await once(server.listen(port, address), 'listening');
-  server.on('error', logFailure(logger, 'cannot accept a connection for disks')).unref();
+  server.on('error', logFailure(logger, 'cannot accept a connection')).unref();
   return {
     port: z.object({ port: portSchema }).parse(server.address()).port,
     close() {

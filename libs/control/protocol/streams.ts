@@ -1,0 +1,30 @@
+// What a gateway may open a byte stream to a host for. Only the request and the key travel on NATS.
+import { z } from 'zod';
+import { endpointSchema, idSchema, migrationKeySchema } from './fields';
+
+/** One with a `run` counts against the limit of that instance. */
+export const streamPurposeSchema = z.discriminatedUnion('purpose', [
+  /** Sends back what it gets, to show that the gateway reaches the host. */
+  z.object({ purpose: z.literal('echo') }),
+  z.object({ purpose: z.literal('console'), run: idSchema, cursor: z.string().nullable() }),
+]);
+
+export type StreamPurpose = z.infer<typeof streamPurposeSchema>;
+
+export type PurposeOf<Name extends StreamPurpose['purpose']> = Extract<StreamPurpose, { purpose: Name }>;
+
+/** A console announces each piece of output, with the cursor that follows it. */
+export const consolePieceSchema = z.object({ cursor: z.string(), isReplay: z.boolean() });
+
+/** Where to dial, and a key that is good for one connection. */
+export const streamOfferSchema = endpointSchema.omit({ diskPort: true }).extend({ key: migrationKeySchema });
+
+export type StreamOffer = z.infer<typeof streamOfferSchema>;
+
+/** `full` says which limit has been reached. */
+export const openStreamAnswerSchema = z.union([
+  z.object({ stream: streamOfferSchema }),
+  z.object({ full: z.string() }),
+]);
+
+export type OpenStreamAnswer = z.infer<typeof openStreamAnswerSchema>;
