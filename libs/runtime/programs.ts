@@ -18,6 +18,7 @@ const PROGRAMS_BY_PACKAGE: Readonly<Record<string, readonly string[]>> = {
   'btrfs-progs': ['mkfs.btrfs'],
   'ntfs-3g': ['mkntfs'],
   gdisk: ['sgdisk'],
+  udftools: ['mkudffs'],
   'libnbd-bin': ['nbdcopy', 'nbdinfo'],
   mtools: ['mformat', 'mcopy'],
   iproute2: ['ip', 'bridge'],

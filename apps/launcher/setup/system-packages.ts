@@ -10,6 +10,13 @@ const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 
 /** They make the disks from which the tests read files, and read the disks that a host exports. */
 const DISK_PROGRAMS = ['sgdisk', 'mkfs.xfs', 'mkfs.btrfs', 'mkntfs', 'nbdcopy', 'nbdinfo'];
 
+/** They make the ISOs that the tests upload and boot. */
+const ISO_PROGRAMS = ['xorriso', 'mkudffs'];
+const ISO_LOADERS = {
+  isolinux: '/usr/lib/ISOLINUX/isolinux.bin',
+  'syslinux-common': '/usr/lib/syslinux/modules/bios/ldlinux.c32',
+};
+
 /** The tests start a Ceph of their own. */
 const CEPH_PROGRAMS = ['rbd', 'ceph-mon', 'ceph-osd', 'ceph-mgr'];
 const QEMU_RBD_MODULE = `/usr/lib/${machine()}-linux-gnu/qemu/block-rbd.so`;
@@ -64,6 +71,11 @@ const missingPackages = ({ programs, optional, runsGuests }: Needs): string[] =>
   ...packagesLacking([...programs, ...optional]),
   ...(runsGuests && !hasUefi() ? ['ovmf'] : []),
   ...(programs.includes('gcc') && !existsSync('/usr/include/stdio.h') ? ['libc6-dev'] : []),
+];
+
+const missingForTests = (): string[] => [
+  ...packagesLacking([...TEST_PROGRAMS, ...DISK_PROGRAMS, ...ISO_PROGRAMS]),
+  ...Object.entries(ISO_LOADERS).flatMap(([name, file]) => (existsSync(file) ? [] : name)),
 ];
 
 const missingForCeph = (): string[] => [
@@ -122,8 +134,10 @@ export async function installMissingPrograms(needs: Needs, say: Say): Promise<vo
 }
 
 export async function installTestPrograms(say: Say): Promise<void> {
-  await install(() => packagesLacking([...TEST_PROGRAMS, ...DISK_PROGRAMS]), say).catch((error: unknown) =>
-    say(`The tests of the dashboard, of shared storage, of backups or of deployment will fail. ${messageOf(error)}`),
+  await install(missingForTests, say).catch((error: unknown) =>
+    say(
+      `The tests of the dashboard, of shared storage, of backups, of ISOs or of deployment will fail. ${messageOf(error)}`,
+    ),
   );
   await install(missingForCeph, say).catch((error: unknown) => say(`The tests of Ceph will fail. ${messageOf(error)}`));
 }

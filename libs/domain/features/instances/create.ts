@@ -171,8 +171,8 @@ function withBlankRoot(
   const refusal = checkBlankRoot(spec);
   if (refusal) return refusal;
   const installer = findIso(cluster, { project, image: spec.cdroms[0]?.image ?? '' }, 'cdroms');
-  const isUefi = request.firmware === undefined && !isRefused(installer) && installer.firmware === 'uefi';
-  return { ...spec, cloudInit: request.cloudInit ?? needsSeed(request), ...(isUefi && { firmware: 'uefi' }) };
+  const machine = isRefused(installer) ? {} : machineDefaults(request, installer);
+  return { ...spec, ...machine, cloudInit: request.cloudInit ?? needsSeed(request) };
 }
 
 const overLimit = (field: string, setting: keyof Settings, asked: number, limit: number): Refused =>
