@@ -25,6 +25,7 @@ const mayImport = {
   'libs/contract': ['libs/instance-fields', 'libs/domain'],
   'libs/notation': ['libs/contract'],
   'libs/client': ['libs/contract'],
+  'libs/upload': [],
   'libs/event-log': ['libs/domain', 'libs/runtime', 'migrations'],
   'libs/bus': ['libs/control', 'libs/domain', 'libs/event-log', 'libs/metrics', 'libs/nats-keys', 'libs/runtime'],
   migrations: [],

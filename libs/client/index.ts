@@ -3,3 +3,4 @@ export * from './client';
 export * from './errors';
 export * from './event-pages';
 export * from './pin';
+export * from './upload-files';

@@ -55,7 +55,15 @@ export * from './values/identity';
 export * from './entities/instance/instance';
 export { siblingKeyOf } from './entities/instance/instances';
 export * from './entities/instance/preferences';
-export { type Job, JOB_STATES, JOB_SUBJECT_KINDS } from './entities/job/job';
+export {
+  awaitsFiles,
+  type ImportJob,
+  isImport,
+  type Job,
+  JOB_STATES,
+  JOB_SUBJECT_KINDS,
+  takesFiles,
+} from './entities/job/job';
 export { type Pool, POOL_KINDS } from './entities/pool/pool';
 export { TRASH_KINDS, type TrashEntry } from './entities/trash/trash';
 export { purgeIdsOf, snapshotMemoryId, type Volume, type VolumeDraft } from './entities/volume/volume';
@@ -141,6 +149,8 @@ export { endOf, isOlder, type Seen } from './features/recovery/begin';
 export { QuotaBudget } from './features/tenancy/quota';
 export { hasSeenLostEvents } from './features/recovery/roll-call';
 export * from './features/reports/adopt-run';
+export { previewImport } from './features/imports/begin';
+export * from './values/import';
 export { isNews } from './features/reports/observe';
 export * from './features/reports/report-host';
 export { isDownUnasked } from './features/runs/without-run';

@@ -1,4 +1,5 @@
 export * from './failure';
+export * from './file-proof';
 export * from './files';
 export * from './folder';
 export * from './frames';

@@ -8,6 +8,7 @@ export type { CallOptions, ItemOf, ListRoute } from '../base';
 export * from '../errors';
 export * from '../event-pages';
 export { sleep } from '../retry';
+export * from '../upload-files';
 
 type Chunks = AsyncIterable<Uint8Array>;
 

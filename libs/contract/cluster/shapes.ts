@@ -40,6 +40,7 @@ export class SettingsRequest {
   @Accepts(timer, 'How long a migration may go without progress') readonly migrationTimeoutMs?: number;
   @Accepts(timer, 'How long a suspend or a job may go without progress')
   readonly storageTimeoutMs?: number;
+  @Accepts(timer, "How long an import's upload is kept while it does not go on") readonly uploadTimeoutMs?: number;
   @Accepts(timer, "How long a charm's hook may take") readonly hookTimeoutMs?: number;
   @Accepts(is.integer(1, 64), 'How many migrations a host takes part in at once. The rest wait')
   readonly maxMigrations?: number;

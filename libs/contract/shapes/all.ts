@@ -11,6 +11,7 @@ export * from '../history/shapes';
 export * from '../hosts/failover-shapes';
 export * from '../hosts/shapes';
 export * from '../images/shapes';
+export * from '../imports/shapes';
 export * from '../instances/inventory-shapes';
 export * from '../instances/part-shapes';
 export * from '../instances/shapes';

@@ -12,9 +12,9 @@ type Work = { readonly disks: readonly string[]; terms: string; aborted: boolean
 
 const OVERDUE = 'it stopped making progress, and was cancelled';
 
-const idsOf = ({ disks, targets = [], files = [], memory }: JobOrder): string[] =>
-  [...disks, ...targets, ...files.flatMap(({ from, to }) => [from, to]), ...(memory ? [memory] : [])].map(
-    ({ id }) => id,
+const idsOf = ({ disks, targets = [], files = [], memory, import: imported }: JobOrder): string[] =>
+  [...disks, ...targets, ...files.flatMap(({ from, to }) => [from, to]), memory, imported?.staging].flatMap(
+    (each) => each?.id ?? [],
   );
 
 /** All of an order that changes while its job is under way, but for `cancel`. */
@@ -63,7 +63,8 @@ export class DiskJobs {
   private follow(order: JobOrder): DiskJobAction[] {
     const { job, cancel } = order;
     const work = this.jobs.get(job);
-    if (work) return [...update(order, work), ...(cancel ? abort(job, work) : [])];
+    const isNextStep = work?.report?.found !== undefined && order.disks.length > 0;
+    if (work && !isNextStep) return [...update(order, work), ...(cancel ? abort(job, work) : [])];
     // Even one that is already cancelled goes to the driver, which undoes what an earlier agent left half done.
     this.jobs.set(job, { disks: idsOf(order), terms: termsOf(order), aborted: cancel });
     return [{ do: 'begin-job', job: order }];

@@ -13,6 +13,7 @@ import {
   seenSchema,
   storageSchema,
 } from './fields';
+import { foundMachineSchema } from './imports';
 import { hardwareSchema, identitySchema, modelSchema } from './hardware';
 import { hookReportSchema } from './hooks';
 import { plainSchemasOf } from './plain-fields';
@@ -95,7 +96,7 @@ const pollSchema = z.object({
   lastGoodAt: z.number().min(0).max(8e15).nullable(),
 });
 
-const jobSchema = z.object({
+const jobEndSchema = z.object({
   job: idSchema,
   error: words(500).nullable(),
   digests: z.array(digestSchema).max(16),
@@ -103,6 +104,12 @@ const jobSchema = z.object({
   /** Every snapshot that its disks now have, summed over them. */
   snapshots: optional(z.array(snapshotSizeSchema).max(256).readonly()),
 });
+
+/** A machine that is not well described fails its job, and costs its host no heartbeat. */
+const jobSchema = z.union([
+  jobEndSchema.extend({ found: optional(foundMachineSchema) }),
+  jobEndSchema.transform((job) => ({ ...job, error: 'its host has described no machine that an instance could be' })),
+]);
 
 /** Work whose length depends on data, for the run or job `id`. Any change of `doneBytes` puts off its deadline. */
 const progressSchema = z.object({

@@ -4,6 +4,7 @@ export * from './fields';
 export * from './hardware';
 export * from './heartbeat';
 export * from './hooks';
+export * from './imports';
 export * from './orders';
 export * from './pools';
 export * from './preferences';

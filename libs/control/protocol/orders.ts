@@ -4,6 +4,7 @@ import { checkpointSchema } from './backups';
 import { healthPolicySchema } from './health-policy';
 import { blobSchema, clientSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
 import { hookOrderSchema, portRangeSchema } from './hooks';
+import { importOrderSchema } from './imports';
 import { preferencesSchema } from './preferences';
 import { poolOrderSchema, purgeSchema } from './pools';
 import { diskSchema, memoryFileSchema, runSpecSchema, sourceSchema } from './spec';
@@ -59,10 +60,12 @@ const jobOrderSchema = z.object({
    * - `attach`, `detach` and `grow` change a guest that runs here. `attach` makes a disk that does not exist.
    * - `backup` lets a backup-worker read the disks as of one instant, and `restore` makes them blank and lets it write.
    *   Both last until they are `finished` or cancelled.
+   * - `import` has no disks at first, and is reported with what was `found` in its files. It is then ordered again, with
+   *   the disks to fill from those.
    */
   kind: z.enum([
     ...(['snapshot', 'revert', 'delete-snapshot', 'capture', 'clone', 'move', 'attach', 'detach', 'grow'] as const),
-    ...(['backup', 'restore'] as const),
+    ...(['backup', 'restore', 'import'] as const),
   ]),
   tag: idSchema.nullable(),
   disks: z.array(diskSchema),
@@ -80,6 +83,7 @@ const jobOrderSchema = z.object({
   variables: z.object({ image: blobSchema.nullable() }).optional(),
   /** For a `backup`: the checkpoints that backups count on, by the name of the disk. All others go as it begins and ends. */
   checkpoints: z.record(z.string(), z.array(checkpointSchema).readonly()).optional(),
+  import: importOrderSchema.optional(),
   /** The worker has done its part. The host ends the export, and reports the job done. */
   finished: z.boolean().optional(),
   /** It has missed its deadline: undo what can be undone, and report it failed. */

@@ -55,6 +55,7 @@ import { destroyInstances, startInstances, stopInstances } from '../features/ins
 import { changeInstance, renameInstance } from '../features/instances/change';
 import { createInstances, MAX_COUNT } from '../features/instances/create';
 import { expireDeadline } from '../features/instances/expire';
+import { beginImport } from '../features/imports/begin';
 import { importInstance } from '../features/instances/import';
 import { pauseInstance, resumeInstance, suspendInstance, unpauseInstance } from '../features/instances/pause';
 import { placeInstance } from '../features/instances/place';
@@ -230,6 +231,7 @@ export const MEMBER_COMMANDS = {
   RollBackGroup: rollBackGroup,
   FreeGroup: freeGroup,
   DestroyGroup: destroyGroup,
+  BeginImport: beginImport,
   StoreCharm: storeCharm,
   DeleteCharm: deleteCharm,
   DeployService: deployService,
@@ -279,6 +281,7 @@ const HELD_IN_RECOVERY: ReadonlySet<CommandType> = new Set([
   'PurgeFromTrash',
   'EmptyTrash',
   'RestoreBackup',
+  'BeginImport',
   'BeginBootTest',
   'StepBackupPlan',
   'StepStore',

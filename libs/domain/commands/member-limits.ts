@@ -116,6 +116,13 @@ function checkRestore(cluster: Cluster, command: Command<'RestoreBackup'>): Refu
   return checkRequest(cluster, project, { nics: known, priority, forwards: isClone ? [] : forwards });
 }
 
+/** A NIC that is not told its network may get `default`. The rest of its choices are the project's own. */
+function checkImport(cluster: Cluster, { project, wishes }: Command<'BeginImport'>): Refused | null {
+  const isForeign = (ref: string): boolean => !cluster.networks.matching(ref).some((each) => isGivenTo(each, project));
+  const foreign = Object.values(wishes.networks ?? {}).find(isForeign);
+  return foreign === undefined ? null : notFound('network', foreign, 'networks');
+}
+
 type Limit<Type extends CommandType> = (cluster: Cluster, command: Command<Type>) => Refused | null;
 
 export const MEMBER_LIMITS: { readonly [Type in CommandType]?: Limit<Type> } = {
@@ -124,6 +131,7 @@ export const MEMBER_LIMITS: { readonly [Type in CommandType]?: Limit<Type> } = {
   DeleteImage: (cluster, command) => unlessShared(findUsableImage(cluster, command)),
   CreateInstances: (cluster, { project, request }) => checkRequest(cluster, project, request),
   ImportInstance: (cluster, { project, request }) => checkRequest(cluster, project, request),
+  BeginImport: checkImport,
   ChangeInstance: checkChange,
   CloneInstance: (cluster, command) => checkRemade(cluster, command.project, findInstance(cluster, command)),
   RestoreFromTrash: (cluster, command) => {

@@ -14,10 +14,11 @@ const DISK_JOB_KINDS = [
 /** What a backup-worker does with disks that a host exports to it. */
 const EXPORT_JOB_KINDS = ['backup', 'restore'] as const;
 
-export const HOST_JOB_KINDS = [...DISK_JOB_KINDS, ...EXPORT_JOB_KINDS] as const;
+/** An `import` is a host's if it is of another platform's machine, and a gateway's if it is of an export. */
+export const HOST_JOB_KINDS = [...DISK_JOB_KINDS, ...EXPORT_JOB_KINDS, 'import'] as const;
 
 // The generator of the events' schema cannot read a spread, so these types are put together from the parts.
-export type HostJobKind = (typeof DISK_JOB_KINDS)[number] | (typeof EXPORT_JOB_KINDS)[number];
+export type HostJobKind = (typeof DISK_JOB_KINDS)[number] | (typeof EXPORT_JOB_KINDS)[number] | 'import';
 
 /** What a gateway does. */
 export const GATEWAY_JOB_KINDS = ['fetch', 'image', 'import'] as const;

@@ -1,5 +1,6 @@
 // What hosts say of runs and jobs.
 import type { HookReport } from './hook-report';
+import type { FoundMachine } from './import';
 import type { OpenForward } from './instance-spec';
 
 export const RUN_STATES = ['starting', 'running', 'paused', 'exited', 'failed', 'suspended'] as const;
@@ -62,6 +63,8 @@ export type JobReport = Readonly<{
   digests: readonly string[];
   freeze?: Freeze;
   snapshots?: readonly SnapshotSize[];
+  /** An import has ended its first step, and no more. */
+  found?: FoundMachine;
 }>;
 
 export type SnapshotSize = Readonly<{ tag: string; sizeMiB: number }>;

@@ -7,13 +7,16 @@ import {
   hasNominalRoot,
   HOST_JOB_KINDS,
   hostNamed,
+  type ImportJob,
   type Instance,
   isBuiltInPool,
+  isImport,
   type Job,
   jobQueueOf,
   nominalRootOf,
   ROOT_DISK,
   snapshotMemoryId,
+  stagingIdOf,
   type Volume,
   type VolumeDraft,
   volumesOfJob,
@@ -118,8 +121,18 @@ function exportOrderOf(cluster: Cluster, job: Job, kind: 'backup' | 'restore'): 
   };
 }
 
+function importOrderOf(cluster: Cluster, job: ImportJob): JobOrder {
+  const { staging, files, maxMiB, wishes } = job.work.import;
+  return {
+    ...{ job: job.id, instance: job.subject.id ?? job.id, kind: 'import', tag: null, cancel: job.cancelling !== null },
+    disks: volumesOfJob(cluster, job).map((volume) => diskSpecOf(volume)),
+    import: { staging: { id: stagingIdOf(job.id), storage: staging.pool }, files, maxMiB, format: wishes.format },
+  };
+}
+
 function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
   const { id, work, secrets, cancelling } = job;
+  if (isImport(job)) return [importOrderOf(cluster, job)];
   const kind = HOST_JOB_KINDS.find((each) => each === job.kind);
   if (kind === 'backup' || kind === 'restore') return [exportOrderOf(cluster, job, kind)];
   const source = work.from === undefined ? undefined : sourceAt(cluster, work.from, secrets.key);

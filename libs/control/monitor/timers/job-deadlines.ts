@@ -1,4 +1,4 @@
-import { awaitsWorker, Cluster, type Command, type Job, jobQueueOf, jobStateOf } from '#libs/domain';
+import { awaitsFiles, awaitsWorker, Cluster, type Command, type Job, jobQueueOf, jobStateOf } from '#libs/domain';
 
 /** A job fails when it stops making progress, and never because it is large. All this is on the listening clock. */
 export class JobDeadlines {
@@ -46,8 +46,10 @@ export class JobDeadlines {
   /** By host, again and again until the log shows that the job is being cancelled. */
   due(elapsed: number): Map<string, Command[]> {
     const expiries = new Map<string, Command[]>();
+    const { storageTimeoutMs, uploadTimeoutMs } = this.cluster.settings;
     for (const [job, at] of this.advancedAt) {
-      const host = elapsed >= at + this.cluster.settings.storageTimeoutMs && this.cluster.jobs.get(job)?.host;
+      const found = this.cluster.jobs.get(job);
+      const host = found && elapsed >= at + (awaitsFiles(found) ? uploadTimeoutMs : storageTimeoutMs) && found.host;
       if (host) expiries.set(host, [...(expiries.get(host) ?? []), { type: 'ExpireJob', job }]);
     }
     return expiries;

@@ -46,6 +46,7 @@ export const INSTANCE_STEPS = {
   'instance.cloned': 'A clone of it was made, or it is that clone',
   'instance.backed-up': 'Its disks were read for a backup',
   'instance.restored': 'Its disks hold all of a backup',
+  'instance.imported': "Its disks hold all of another platform's machine",
   'instance.disks-changed': 'A volume was attached, detached, grown or moved',
   'instance.scheduled': 'A snapshot was due by its schedule',
   'instance.converted': 'Its disks from 0.1.0 became volumes',

@@ -4,6 +4,7 @@ import { type Fact, firstStamp, type Logged, nextStamp, type Stamp, streamOf } f
 import type { EntityKind } from '../../basics/kind';
 import { IndexedRegistry } from '../../basics/registry';
 import type { Devices } from '../../values/hardware';
+import type { ImportWork } from '../../values/import';
 import type { Firmware } from '../../values/instance-spec';
 import { isWorkerKind, type JobKind } from '../../values/job-kind';
 import type { Snapshot } from '../../values/snapshot';
@@ -50,7 +51,8 @@ export type Work = Readonly<{
   asker?: Readonly<{ askedBy?: string; plan?: string }>;
   /** For each volume of a restore, the backup's disk that fills it. */
   filling?: readonly Readonly<{ name: string; sizeMiB: number }>[];
-  /** A restore has made its instance or its volume, which goes if that fails. */
+  import?: ImportWork;
+  /** A restore or an import has made its instance or its volume, which goes if that fails. */
   isNew?: true;
   /** What a restore in place overwrites is deleted at once. */
   skipsTrash?: true;
@@ -91,10 +93,20 @@ export type Job = Stamp &
   JobDraft &
   Readonly<{ user: string; endedAt: number | null; secrets: JobSecrets; removed: boolean }>;
 
+/** The import of another platform's machine. */
+export type ImportJob = Job & Readonly<{ project: string; host: string; work: Readonly<{ import: ImportWork }> }>;
+
+export const isImport = (job: Job): job is ImportJob => job.work.import !== undefined;
+
+/** It is an import whose host has yet to say what its files hold. */
+export const awaitsFiles = ({ work }: Job): boolean => work.import?.plan === null;
+
+export const takesFiles = (job: Job): boolean => awaitsFiles(job) && job.state === 'running' && !job.cancelling;
+
 const JOB_EVENTS = {
   'job.created': 'A job was begun',
   'job.claimed': 'A backup-worker took it on',
-  'job.progressed': 'Its backup-worker has come to its next step, or has done its part',
+  'job.progressed': 'It has come to its next step, or its backup-worker has done its part',
   'job.cancelling': 'It is being called off, or was handed to another host for that',
   'job.done': 'It succeeded',
   'job.failed': 'It failed',
@@ -142,6 +154,7 @@ function ownersOf(job: Job): string[] {
     ...(host === null && isWorkerKind(kind) ? [] : [`host/${host ?? ''}`]),
     ...(work.from === undefined ? [] : [`from/${work.from}`]),
     ...(isWorkerKind(kind) ? workerKeysOf(job) : []),
+    ...(work.import ? [`staging/${work.import.staging.pool}`] : []),
     ...work.volumes,
     ...(work.targets ?? []),
   ];
@@ -188,6 +201,13 @@ export class Jobs extends IndexedRegistry<Job> {
   /** The moves that fetch from this host. */
   from(host: string): Job[] {
     return this.of(`from/${host}`);
+  }
+
+  /** What the files of imports may take of a pool on that host, or with null, of a shared one. */
+  stagedMiB(pool: string, host: string | null): number {
+    if (this.size === 0) return 0;
+    const staging = this.of(`staging/${pool}`).filter((job) => host === null || job.host === host);
+    return staging.reduce((sum, { work }) => sum + (work.import?.staging.sizeMiB ?? 0), 0);
   }
 
   onVolume(id: string): Job | undefined {

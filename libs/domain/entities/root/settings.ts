@@ -16,6 +16,7 @@ export type Settings = Readonly<{
   pauseTimeoutMs: number;
   migrationTimeoutMs: number;
   storageTimeoutMs: number;
+  uploadTimeoutMs: number;
   hookTimeoutMs: number;
   maxMigrations: number;
   migrationMiBPerSecond: number;
@@ -39,6 +40,7 @@ export const DEFAULT_SETTINGS: Settings = {
   pauseTimeoutMs: 30_000,
   migrationTimeoutMs: 600_000,
   storageTimeoutMs: 600_000,
+  uploadTimeoutMs: 86_400_000,
   hookTimeoutMs: 1_800_000,
   maxMigrations: 2,
   migrationMiBPerSecond: 1024,

@@ -56,6 +56,9 @@ type Filling = Readonly<{
   instance: Instance | undefined;
   required?: string | undefined;
   preferred?: string | null | undefined;
+  /** What the host must be able to do, as its feature and in words. By default it is to restore. */
+  feature?: string;
+  doing?: string;
 }>;
 
 /** The disks go where their instance could start now, or else where it could once there is room. */
@@ -70,10 +73,11 @@ function bestOf(cluster: Cluster, rooms: readonly Room[], demand: Demand): Room 
 }
 
 /** The host that is to make these volumes' disks, which do not exist yet. */
-export function hostToFill(cluster: Cluster, { volumes, instance, required, preferred }: Filling): Host | Refused {
+export function hostToFill(cluster: Cluster, filling: Filling): Host | Refused {
+  const { volumes, instance, required, preferred, feature = BACKUPS_FEATURE, doing = 'restore disks' } = filling;
   const named = required === undefined ? undefined : findHost(cluster, required, 'host');
   if (named && isRefused(named)) return named;
-  const need = { project: volumes[0]?.project ?? '', name: '', volumes, instance, feature: BACKUPS_FEATURE };
+  const need = { project: volumes[0]?.project ?? '', name: '', volumes, instance, feature };
   const able = (named ? [named] : [...cluster.hosts.values()]).filter((host) => isAble(cluster, host, need));
   const disks = needsOfPools(volumes);
   const rooms = able.map((host) => roomOf(cluster, host));
@@ -85,7 +89,7 @@ export function hostToFill(cluster: Cluster, { volumes, instance, required, pref
     const pools = disks.map(({ storage }) => storage).join(' and ');
     const who = named ? `${named.name} is not` : 'no host is';
     const remedy = disks.every(({ storage }) => storage === LOCAL_POOL) ? '' : '. If a pool is lost, name another';
-    return refuse('conflict', `${who} up and able to restore disks to ${pools}${remedy}`);
+    return refuse('conflict', `${who} up and able to ${doing} to ${pools}${remedy}`);
   }
   const isTied = !named && instance && volumes.some(({ pool }) => !cluster.pools.isShared(pool));
   const room =

@@ -15,7 +15,7 @@ const isOfInstance = (fact: ClusterFact): fact is InstanceFact => kindOf(fact.st
 /** These name a `home` for another cause than that the guest has executed there. */
 const NOT_BOOTS: readonly InstanceFact['type'][] = [
   ...(['instance.created', 'instance.rehomed', 'instance.disks-changed'] as const),
-  ...(['instance.snapshotted', 'instance.cloned', 'instance.migrated'] as const),
+  ...(['instance.snapshotted', 'instance.cloned', 'instance.migrated', 'instance.imported'] as const),
 ];
 
 type Subject = InstanceDraft & Pick<Instance, 'secrets'>;

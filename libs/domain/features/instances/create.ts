@@ -51,20 +51,24 @@ type Pin = Pick<InstanceSpec, 'host'>;
 
 type Beginning = Pick<Instance, 'goal'> &
   Partial<Pick<Instance, 'hardware' | 'defaultCpu' | 'identity' | 'snapshots' | 'home' | 'job'>> &
-  Readonly<{ reason?: Reason | null }>;
+  Readonly<{
+    reason?: Reason | null;
+    /** Of the quota, by a job whose hold its disks take over. */
+    heldMiB?: number;
+  }>;
 
 /** Checks all of the instances before it makes any. */
 export function admit(
   cluster: Cluster,
   { project, request }: CreateInstances,
   spec: InstanceSpec,
-  { reason, ...status }: Beginning,
+  { reason, heldMiB = 0, ...status }: Beginning,
   { actor, newId }: Context,
   names = namesOf(request),
 ): Decision {
   const { userData } = request;
   const snapshotsMiB = (status.snapshots ?? []).reduce((sum, each) => sum + sizeOfSnapshot(each), 0);
-  const amounts = plus(amountsOf(spec), { ...NOTHING, diskMiB: snapshotsMiB });
+  const amounts = plus(amountsOf(spec), { ...NOTHING, diskMiB: snapshotsMiB - heldMiB });
   const refusal =
     checkSpec(cluster, spec) ??
     checkTotal(request) ??

@@ -69,7 +69,7 @@ export function beginJob(cluster: Cluster, plan: HostWork): ClusterFact[] {
 }
 
 /** What these leave on a disk, an agent of 0.1.0 would mishandle. */
-const LAYERING: readonly HostJobKind[] = ['snapshot', 'revert', 'clone', 'move', 'backup', 'restore'];
+const LAYERING: readonly HostJobKind[] = ['snapshot', 'revert', 'clone', 'move', 'backup', 'restore', 'import'];
 
 /** The volumes are opened on its host, and the instance is marked. */
 export function heldFor(cluster: Cluster, plan: HostWork): ClusterFact[] {

@@ -2,12 +2,14 @@
 import { refuse, type Refused, theOne } from '../../basics/refusal';
 import { accept, Cluster, decidersAbout, type Decision } from '../../cluster';
 import { sameStateStep } from '../../entities/instance/events';
-import { type Job, type JobFact, jobFact } from '../../entities/job/job';
+import { awaitsFiles, type Job, type JobFact, jobFact } from '../../entities/job/job';
 import { jobEnded } from './end';
 
 export type JobRef = Readonly<{ project: string; job: string }>;
 
 export const OVERDUE = 'it stopped making progress, and was cancelled';
+
+const ABANDONED = 'its upload was abandoned, and has expired';
 
 export const findJob = ({ jobs }: Cluster, { project, job }: JobRef): Job | Refused =>
   theOne([...jobs.matching(job, project), ...jobs.matching(job)], 'job', job);
@@ -32,7 +34,7 @@ export const cancelJob = decidersAbout(
 /** It has made no progress for too long. */
 export function expireJob(cluster: Cluster, command: Readonly<{ job: string }>): Decision {
   const job = cluster.jobs.get(command.job);
-  const facts = cancelling(job, OVERDUE, false);
+  const facts = cancelling(job, job && awaitsFiles(job) ? ABANDONED : OVERDUE, false);
   const instance = facts.length > 0 && cluster.instances.get(job?.work.instances[0] ?? '');
   return accept(instance ? [...facts, sameStateStep('instance.job-overdue', instance)] : facts);
 }

@@ -4,7 +4,7 @@ import { differences } from '../../basics/differences';
 import { Cluster, type ClusterFact, type Context } from '../../cluster';
 import { sameStateStep } from '../../entities/instance/events';
 import { Steps, type Transition } from '../../entities/instance/steps';
-import { type Job, type JobFact, jobFact } from '../../entities/job/job';
+import { awaitsFiles, type Job, type JobFact, jobFact, takesFiles } from '../../entities/job/job';
 import { type Volume, volumeChanged, type VolumeDraft, type VolumeFact } from '../../entities/volume/volume';
 import { isHostKind, isWorkerKind } from '../../values/job-kind';
 import type { JobReport } from '../../values/run-report';
@@ -27,8 +27,9 @@ const finishDestroying: Transition = (instance) =>
   instance.goal === 'destroyed' && !instance.run ? destroyed(instance) : null;
 
 /** Only its worker can say that a backup or a restore is whole. A backup that is whole needs nothing more of its host. */
-function judged({ kind, claim }: Job, report: JobReport): JobReport {
-  if (!isWorkerKind(kind)) return report;
+function judged(job: Job, report: JobReport): JobReport {
+  const { kind, claim } = job;
+  if (!isWorkerKind(kind) && !awaitsFiles(job)) return report;
   if (!claim?.finished) return { ...report, error: report.error ?? 'its host ended it early' };
   return kind === 'backup' ? { ...report, error: null } : report;
 }
@@ -114,6 +115,8 @@ export function abandonJob(
   steps: Steps<ClusterFact>,
   context: Context,
 ): ClusterFact[] {
+  // It has made nothing yet, and an upload is worth keeping for a host that may return.
+  if (takesFiles(job) && !loss.isFinal) return [];
   if (!job.work.isLive) return failJob(cluster, job, loss.why, steps, context);
   const volumes = volumesOfJob(cluster, job);
   const pools = volumes.flatMap(({ pool, movingTo }) => [pool, movingTo?.pool ?? pool]);

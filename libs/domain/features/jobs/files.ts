@@ -1,6 +1,7 @@
 import { Cluster } from '../../cluster';
 import type { Job } from '../../entities/job/job';
 import { filesOfCopy, snapshotMemoryId } from '../../entities/volume/volume';
+import { stagingIdOf } from '../../values/import';
 import { ROOT_DISK } from '../../values/instance-spec';
 import { type HostFile, purgeIdOf } from '../../values/stored-file';
 import { volumesOfJob } from './end';
@@ -18,6 +19,7 @@ export function filesOfJob(cluster: Cluster, job: Job): HostFile[] {
       : [];
   const ids = [
     ...kept,
+    ...(work.import ? [purgeIdOf(work.import.staging.pool, stagingIdOf(job.id))] : []),
     ...(memory ? [purgeIdOf(memory.to.storage, memory.to.id)] : []),
     ...(kind === 'snapshot' && snapshot?.memory && root
       ? [purgeIdOf(root.pool, snapshotMemoryId(root.disk, snapshot.tag))]

@@ -11,12 +11,13 @@ export const awaitsWorker = ({ kind, state, claim, cancelling }: Job): boolean =
 
 /**
  * A host is given its oldest jobs, so that one which has been ordered stays ordered until it ends. Those of backup-workers
- * have a limit of their own.
+ * and imports have limits of their own.
  */
 export function jobQueueOf({ jobs }: Cluster, host: string): Readonly<Record<'ordered' | 'waiting', Job[]>> {
   const all = jobs.on(host);
-  const own = all.filter(({ kind }) => !isWorkerKind(kind));
-  const exported = all.filter((job) => isWorkerKind(job.kind) && !awaitsWorker(job));
+  const waitsForOthers = ({ kind }: Job): boolean => isWorkerKind(kind) || kind === 'import';
+  const own = all.filter((job) => !waitsForOthers(job));
+  const exported = all.filter((job) => waitsForOthers(job) && !awaitsWorker(job));
   return { ordered: [...own.slice(0, MAX_JOBS), ...exported], waiting: own.slice(MAX_JOBS) };
 }
 

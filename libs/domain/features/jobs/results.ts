@@ -178,6 +178,10 @@ function restored({ cluster, job: { id, work }, host, volumes, instance, newId }
   };
 }
 
+const imported = ({ host, volumes }: Done): Result => ({
+  status: volumes.some((volume) => volume.host !== null) ? { home: host } : {},
+});
+
 export const RESULTS: Readonly<Record<HostJobKind, readonly [StepType, (done: Done) => Result]>> = {
   snapshot: ['instance.snapshotted', snapshotted],
   revert: ['instance.reverted', reverted],
@@ -190,4 +194,5 @@ export const RESULTS: Readonly<Record<HostJobKind, readonly [StepType, (done: Do
   grow: ['instance.disks-changed', grown],
   backup: ['instance.backed-up', backedUp],
   restore: ['instance.restored', restored],
+  import: ['instance.imported', imported],
 };

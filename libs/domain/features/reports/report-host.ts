@@ -4,6 +4,8 @@ import { type Host, type HostProfile, hostStream } from '../../entities/host/hos
 import { Steps, type Transition } from '../../entities/instance/steps';
 import type { JobReport, RunReport } from '../../values/run-report';
 import { aboutHost, type HostRef } from '../hosts/find';
+import { awaitsFiles, isImport } from '../../entities/job/job';
+import { takeFound } from '../imports/found';
 import { endJob } from '../jobs/end';
 import { foldersFoundBy } from '../pools/manage';
 import { abortMigration } from '../runs/end-migration';
@@ -70,9 +72,14 @@ function aboutItsInstances(cluster: Cluster, host: Host, command: ReportHost, co
   const { instances, visitors } = cluster.instances.on(host.name);
   const { now } = context;
   const steps = new Steps<ClusterFact>();
+  let found = 0;
   for (const report of new Map(command.jobs?.map((each) => [each.job, each])).values()) {
     const job = cluster.jobs.get(report.job);
-    if (job?.state === 'running' && job.host === host.name) steps.add(endJob(cluster, job, report, steps, context));
+    if (job?.state !== 'running' || job.host !== host.name) continue;
+    if (!report.found || (awaitsFiles(job) && job.cancelling)) steps.add(endJob(cluster, job, report, steps, context));
+    // Two imports would each be checked as if the other made nothing. The host tells of the second again.
+    else if (isImport(job) && awaitsFiles(job) && found++ === 0)
+      steps.add(takeFound(cluster, job, host, report.found, context));
   }
   for (const report of command.runs) {
     const instance = instances.get(report.run) ?? visitors.get(report.run);

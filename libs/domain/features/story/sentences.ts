@@ -35,6 +35,7 @@ const JOBS: Readonly<Record<HostJobKind, string>> = {
   capture: 'copy out its disks',
   backup: 'back up its disks to the store',
   restore: 'restore its disks from the backup',
+  import: 'fill its disks from the files of an import',
 };
 
 /** A backup waits for a backup-worker, which is then the actor. */
@@ -114,6 +115,7 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (step: StepData) => strin
     backup
       ? `Its disks were restored from the backup ${backup}`
       : 'Its disks were filled, and needed their backup no more',
+  'instance.imported': () => 'Its disks were imported',
   'instance.captured': () => 'Its disks were copied out',
   'instance.cloned': ({ status }) => (status.home ? 'Its disks were made, as a clone' : 'Its disks were cloned'),
   'instance.disks-changed': ({ spec, to, status }) => {

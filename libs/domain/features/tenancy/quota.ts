@@ -9,7 +9,12 @@ import { type Amounts, NOTHING, plus, RESOURCES } from '../../values/amounts';
 const UNITS = { instances: 'instances', cores: 'cores', memoryMiB: 'MiB of memory', diskMiB: 'MiB of disk' } as const;
 
 /** What a job will add when it is done. Otherwise jobs that run side by side could each take all that is left. */
-function heldBy({ volumes }: Cluster, { kind, work }: Job): number {
+function heldBy({ volumes }: Cluster, { kind, work, cancelling }: Job): number {
+  if (work.import) {
+    // Its volumes count by themselves, and take the place of its files.
+    const madeMiB = work.volumes.reduce((sum, id) => sum + (volumes.get(id)?.sizeMiB ?? 0), 0);
+    return cancelling ? 0 : Math.max(0, work.import.staging.sizeMiB - madeMiB);
+  }
   if (kind === 'snapshot') return work.snapshot?.memory?.sizeMiB ?? 0;
   return work.volumes.reduce((sum, id) => sum + (volumes.get(id)?.growingByMiB ?? 0), 0);
 }
@@ -21,6 +26,11 @@ export function usedBy(cluster: Cluster, project: string): Amounts {
   for (const image of images.values()) if (image.project === project) diskMiB += mebibytesOf(image);
   for (const job of jobs.running) if (job.project === project) diskMiB += heldBy(cluster, job);
   return { ...used, diskMiB };
+}
+
+export function diskLeftTo(cluster: Cluster, project: string): number {
+  const quotaMiB = cluster.projects.named(project)[0]?.quota.diskMiB;
+  return quotaMiB === undefined ? Infinity : Math.max(0, quotaMiB - usedBy(cluster, project).diskMiB);
 }
 
 export const mebibytesOf = ({ sizeBytes }: Pick<Image, 'sizeBytes'>): number => Math.ceil(sizeBytes / 2 ** 20);

@@ -32,8 +32,9 @@ export function faultOf(pool: PoolTerms, space: Space | null | undefined): strin
   return space.fault ?? (isForeign ? 'its folder is not the one that other hosts have' : undefined);
 }
 
-export function allowanceOf({ volumes }: Cluster, pool: PoolTerms, host: string, { totalMiB, freeMiB }: Space): number {
-  const reservedMiB = volumes.reservedMiB(pool.name, pool.shared ? null : host);
+export function allowanceOf(cluster: Cluster, pool: PoolTerms, host: string, { totalMiB, freeMiB }: Space): number {
+  const on = pool.shared ? null : host;
+  const reservedMiB = cluster.volumes.reservedMiB(pool.name, on) + cluster.jobs.stagedMiB(pool.name, on);
   const unreservedMiB = totalMiB === null ? Infinity : totalMiB * pool.overcommit - reservedMiB;
   return Math.floor(Math.min(unreservedMiB, freeMiB * pool.overcommit));
 }
