@@ -17,6 +17,7 @@
 //   -s NAME      A socket that listens in the current folder.
 //   -i NAME      A named pipe, made in the current folder. The program may open it by that name too.
 //   -t TAP       A tap device.
+//   -e NAME      The one that is open there already. NAME only says what it is.
 #define _GNU_SOURCE
 #include <err.h>
 #include <errno.h>
@@ -118,6 +119,11 @@ static void pass_tap(const char *name) {
   pass(tap, 0);
 }
 
+static void pass_inherited(const char *name) {
+  if (fcntl(FIRST_PASSED + passed, F_GETFD) < 0) err(1, "it was not given %s", name);
+  pass(FIRST_PASSED + passed, 0);
+}
+
 static int landlock_version(void) {
   long version = syscall(CREATE_RULESET, NULL, 0, ASK_VERSION);
   return version < 0 ? 0 : version;
@@ -188,7 +194,7 @@ static void drop_privileges(void) {
 }
 
 static void read_options(int argc, char **argv) {
-  for (int option; (option = getopt(argc, argv, "+u:fkpr:w:c:l:s:i:t:")) != -1;) {
+  for (int option; (option = getopt(argc, argv, "+u:fkpr:w:c:l:s:i:t:e:")) != -1;) {
     if (option == 'u' && sscanf(optarg, "%u:%u", &uid, &gid) == 2) continue;
     if (is_root && (uid == 0 || gid == 0)) errx(2, "root must begin with -u, and another user and group");
     if (option == 'f') has_folder = 1;
@@ -201,6 +207,7 @@ static void read_options(int argc, char **argv) {
     else if (option == 's') pass_socket(optarg);
     else if (option == 'i') pass_pipe(optarg);
     else if (option == 't') pass_tap(optarg);
+    else if (option == 'e') pass_inherited(optarg);
     else exit(2);
   }
   if (optind == argc || (is_root && (uid == 0 || gid == 0))) errx(2, "usage: jail [OPTION]... -- PROGRAM [ARGUMENT]...");

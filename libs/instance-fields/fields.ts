@@ -64,6 +64,8 @@ export type InstanceSpec = Readonly<{
   tpm: boolean;
   /** The blob that its UEFI variables start from. Without one they start blank. */
   variablesDigest: string | null;
+  /** The blob that its TPM starts from, which an import brings. Without one the TPM starts blank. */
+  tpmDigest: string | null;
   /** A model, or `host`. Null leaves the choice to its first placement. */
   cpu: string | null;
   nics: readonly Nic[];
@@ -144,6 +146,7 @@ export const FIELDS = {
   secureBoot: { ...HARDWARE, kind: 'flag', default: false, help: 'Boot just signed systems, with UEFI' },
   tpm: { ...HARDWARE, kind: 'flag', default: false, help: 'Give it a TPM 2.0, with UEFI' },
   variablesDigest: { changes: 'never', sentIn: 'custom', kind: 'custom', default: null },
+  tpmDigest: { changes: 'never', sentIn: 'custom', kind: 'custom', default: null },
   cpu: {
     ...HARDWARE,
     sentIn: 'preferences',

@@ -46,6 +46,9 @@ export class JailedCommand {
 
   readonly tap = (name: string): number => this.pass('-t', name);
 
+  /** Keeps a descriptor that whoever starts the command has open. Those come before all else that is passed. */
+  readonly inherited = (name: string): number => this.pass('-e', name);
+
   command(program: string, args: readonly string[], { folder, kvm, lowPorts }: Rights = {}): Command {
     const user = this.account ? ['-u', this.account] : [];
     const rights = [folder ? '-f' : [], kvm ? '-k' : [], lowPorts ? '-p' : []].flat();

@@ -14,6 +14,7 @@ const FLAGS = {
   'rule-holder': [],
   'lock-wait': [],
   'send-file': [],
+  'tpm-relay': [],
   'host-filter': ['-shared', '-fPIC'],
 };
 

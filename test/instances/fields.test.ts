@@ -57,7 +57,7 @@ function sampleOf(field: FieldName): unknown {
 }
 
 /** The name is given to each instance by itself, and the digests follow from the image. */
-const ASKED = except(FIELD_NAMES, ['name', 'imageDigest', 'variablesDigest']);
+const ASKED = except(FIELD_NAMES, ['name', 'imageDigest', 'variablesDigest', 'tpmDigest']);
 
 const BASE = { image: 'base', driver: 'qemu' };
 const askingFor = (field: FieldName) => ({ [field]: sampleOf(field) });

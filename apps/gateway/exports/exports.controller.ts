@@ -35,6 +35,7 @@ function importing(
     request,
     blobs,
     variablesDigest: manifest.variables?.digest,
+    tpmDigest: manifest.tpm?.digest,
     origin: manifest.origin,
   };
 }

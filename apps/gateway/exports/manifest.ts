@@ -6,7 +6,11 @@ import type { InstanceRequest, Origin } from '#libs/domain';
 import { type ApiProblem, invalid } from '../http/problems';
 
 export const MANIFEST_ENTRY = 'manifest.json';
-export const VARIABLES_ENTRY = 'uefi-variables.qcow2';
+/** The entries of the files that lie beside a root disk, by their keys in the manifest. */
+export const STATE_ENTRIES = [
+  ['variables', 'uefi-variables.qcow2'],
+  ['tpm', 'tpm-state.qcow2'],
+] as const;
 export const MAX_MANIFEST_BYTES = 2 ** 20;
 
 const FORMAT = 'drover-instance';
@@ -21,13 +25,14 @@ const blobSchema = z.strictObject({
 
 const diskSchema = blobSchema.extend({ name: z.string() });
 
-/** Version 1 has neither `origin` nor `variables`. */
+/** Version 1 has no `origin`, `variables` or `tpm`. */
 const manifestSchema = z.strictObject({
   ...envelopeSchema.shape,
   request: z.unknown(),
   origin: originSchema.optional(),
   disks: z.array(diskSchema),
   variables: blobSchema.optional(),
+  tpm: blobSchema.optional(),
 });
 
 export type ListedBlob = z.infer<typeof blobSchema>;
@@ -37,15 +42,16 @@ export type Manifest = Readonly<{
   origin?: Origin;
   disks: readonly ManifestDisk[];
   variables?: ListedBlob;
+  tpm?: ListedBlob;
 }>;
 
 export const entryOf = ({ name }: Pick<ManifestDisk, 'name'>): string => `disks/${name}.qcow2`;
 
 /** By the names of their entries. */
-export const blobsOf = ({ disks, variables }: Manifest): ReadonlyMap<string, ListedBlob> =>
+export const blobsOf = (manifest: Manifest): ReadonlyMap<string, ListedBlob> =>
   new Map([
-    ...disks.map((disk) => [entryOf(disk), disk] as const),
-    ...(variables ? [[VARIABLES_ENTRY, variables] as const] : []),
+    ...manifest.disks.map((disk) => [entryOf(disk), disk] as const),
+    ...STATE_ENTRIES.flatMap(([key, entry]) => (manifest[key] ? [[entry, manifest[key]] as const] : [])),
   ]);
 
 export const badExport = (fault: string): ApiProblem => invalid('body', fault);
@@ -74,7 +80,7 @@ export function decodeManifest(bytes: Buffer): Manifest {
   if (data.disks.length !== names.length || data.disks.some(({ name }, index) => name !== names[index])) {
     throw badManifest(`disks: must be those of its request, which are ${names.join(', ')}`);
   }
-  return { request, origin: data.origin, disks: data.disks, variables: data.variables };
+  return { request, origin: data.origin, disks: data.disks, variables: data.variables, tpm: data.tpm };
 }
 
 function parseJson(bytes: Buffer): unknown {

@@ -25,7 +25,7 @@ export type Unpacked = Readonly<{ manifest: Manifest; contents: ReadonlyMap<stri
 /** More than any instance has. It bounds what can be taken in before the manifest has come. */
 const MAX_BLOBS = 16;
 
-const OWN_PATH = /^(.*?\/)??(manifest\.json|uefi-variables\.qcow2|disks\/[\w-]{1,64}\.qcow2)$/s;
+const OWN_PATH = /^(.*?\/)??(manifest\.json|(?:uefi-variables|tpm-state)\.qcow2|disks\/[\w-]{1,64}\.qcow2)$/s;
 
 /** Where an export's file lies in the archive, and its name in the export. Any other file has neither. */
 function locate(path: string): Readonly<{ folder: string; name: string }> | undefined {

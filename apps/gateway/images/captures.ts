@@ -35,7 +35,12 @@ export type Capture = Readonly<{
   disks: readonly [CapturedDisk, ...CapturedDisk[]];
   /** Its UEFI variables. An agent of 0.1.0 sends none. */
   variables: CapturedDisk | undefined;
+  /** The state of its TPM, if it has had one, and the capture is not for an image. */
+  tpm: CapturedDisk | undefined;
 }>;
+
+/** In the order in which a host uploads them, after the disks. */
+const STATE_TITLES = ['UEFI variables', 'TPM state'];
 
 type Use<T> = (capture: Capture) => Promise<T>;
 
@@ -126,13 +131,14 @@ export class Captures {
     const digests = reported.map((digest) => (uploaded.includes(digest) ? digest : undefined));
     const disks: CapturedDisk[] = [];
     try {
-      const hasVariables = instance.spec.firmware === 'uefi' && digests.length > names.length;
-      for (const [index, name] of (hasVariables ? [...names, 'UEFI variables'] : names).entries()) {
+      const beside = instance.spec.firmware === 'uefi' ? STATE_TITLES : [];
+      for (const [index, name] of [...names, ...beside.slice(0, digests.length - names.length)].entries()) {
         disks.push(await this.open(name, digests[index]));
       }
       const [root, ...extras] = disks.slice(0, names.length);
       if (!root) throw new ApiProblem('conflict', `${instance.spec.name} has no disks`);
-      return await use({ instance, disks: [root, ...extras], variables: disks[names.length] });
+      const [variables, tpm] = disks.slice(names.length);
+      return await use({ instance, disks: [root, ...extras], variables, tpm });
     } finally {
       await Promise.all(disks.map(({ file }) => file.close()));
     }

@@ -19,6 +19,9 @@ export const RUN_FILES = {
   consoleIn: 'console.in',
   consoleOut: 'console.out',
   memory: 'memory.sock',
+  /** The relay of its TPM listens on the one, and stores the state where the other links to. */
+  tpmSocket: 'tpm.sock',
+  tpmPath: 'tpm.path',
   /** QEMU looks for a pre-shared key, and its parameters, under these names. */
   key: 'keys.psk',
   dhParameters: 'dh-params.pem',

@@ -3,13 +3,13 @@ import { MIB } from '#libs/disk-image';
 import type { Jail } from '#libs/jail';
 import { Failure } from '#libs/runtime';
 import { notYetWhole, PartialMark } from './feeds/partial-mark';
-import type { Images, ImageUser } from './images/images';
+import type { Images } from './images/images';
 import { awaitNoClients, awaitUnlocked } from './locks';
 import type { Disk, Pool } from './pools';
 import { withProgress } from './progress';
 import { virtualBytesOf } from './qemu-img';
 import { SideFiles } from './side-files';
-import { UefiVariables } from './uefi-variables';
+import { StateFileSet } from './state-files/state-file-set';
 
 export const bytesOf = ({ sizeMiB }: DiskSpec): number => (sizeMiB ?? 0) * MIB;
 
@@ -17,6 +17,10 @@ export function rootOf<Spec>({ disks: [root] }: Readonly<{ disks: readonly Spec[
   if (!root) throw new Failure('A QEMU guest needs an image and a root disk.');
   return root;
 }
+
+/** Whether a migration's target has a disk of its own for this one, and does not share it with the source. */
+export const isCopiedIn = ({ incoming, disks }: RunSpec, disk: DiskSpec): boolean =>
+  incoming?.copyDisks === true && (disk.copyOf !== undefined || !disks.some(({ copyOf }) => copyOf));
 
 export async function requireDisk(disk: Disk): Promise<void> {
   if (!(await disk.exists())) throw new Failure(`Its disk is missing: ${disk.location}`);
@@ -53,8 +57,8 @@ export class Disks {
     return new PartialMark(this.poolOf(ref), ref);
   }
 
-  variablesOf(root: DiskRef): UefiVariables {
-    return new UefiVariables(this.poolOf(root).fileOf(root.id, 'vars'), this.jail);
+  stateFilesOf(root: DiskRef): StateFileSet {
+    return new StateFileSet(this.poolOf(root), root, this.images, this.jail);
   }
 
   /** A pool's `fault` may be seconds old, and older than the host's knowledge of what its shared folder must hold. */
@@ -72,7 +76,7 @@ export class Disks {
   /** Resolves once no process has the lock on these disks or on the UEFI variables beside them, or has them open in Ceph. */
   async awaitUnlocked(owner: Pick<RunSpec, 'disks'>, signal: AbortSignal, onLocked: () => void): Promise<void> {
     const paths = await Promise.all(owner.disks.map((disk) => this.diskOf(disk).lockedFiles()));
-    await awaitUnlocked([...paths.flat(), this.variablesOf(rootOf(owner)).path], signal, onLocked);
+    await awaitUnlocked([...paths.flat(), this.stateFilesOf(rootOf(owner)).variables.path], signal, onLocked);
     for (const spec of owner.disks) {
       for (const id of [spec.id, ...(spec.formerly ?? [])])
         await awaitNoClients(this.diskOf({ ...spec, id }), signal, onLocked);
@@ -120,10 +124,6 @@ export class Disks {
     if (bytes === 0) throw new Failure(`The disk ${spec.name} has neither an image nor a size.`);
     if (spec.behind) await this.partialMarkOf(spec).put();
     await this.diskOf(spec).create(bytes, image, signal);
-  }
-
-  ensureVariables(root: DiskRef, source: ImageUser, signal: AbortSignal): Promise<void> {
-    return this.images.holding([source], () => this.variablesOf(root).ensure(() => this.images.fetch(source, signal)));
   }
 
   /** Deletes a disk, or saved memory, with all its files. Rejects while any process has the disk open. */

@@ -1,12 +1,12 @@
 // Disks, images, snapshots and saved memory. A new kind of storage goes in pools/.
 export { deviceOptionsOf, nodeOfCopy } from './disk-arguments';
-export { bytesOf, type Disks, rootOf } from './disks';
+export { bytesOf, type Disks, isCopiedIn, rootOf } from './disks';
 export { type Backing, DiskFeed } from './feeds/disk-feed';
 export { notYetWhole } from './feeds/partial-mark';
 export type { FeedHost } from './feeds/worker-link';
 export type { Opening, Pass } from './opening';
 export { withProgress } from './progress';
-export { VARIABLES_NODE } from './uefi-variables';
+export { VARIABLES_NODE } from './state-files/uefi-variables';
 export { awaitNoClients, DiskInUse, tellsOfLock } from './locks';
 export type { DiskPage } from './inventory';
 export type { OffersAt } from './offers/offer-server';

@@ -1,4 +1,4 @@
-// The plain files that belong to an id: its console log, its UEFI variables with their snapshots, the mark of a disk
+// The plain files that belong to an id: its console log, its state files with their snapshots, the mark of a disk
 // that is partly restored, or saved memory.
 import { dirname, join } from 'node:path';
 import { orIfAbsent } from '#libs/runtime';
@@ -8,7 +8,7 @@ import { tempPathOf } from './temp-files';
 
 /** What follows `ID.` in the name of a whole file that goes wherever its disk goes. */
 export const isSideSuffix = (suffix: string): boolean =>
-  /^(console(\.\w{1,8})?|vars(\.[\w-]{1,64})?|partial)$/.test(suffix);
+  /^(console(\.\w{1,8})?|(vars|tpm)(\.[\w-]{1,64})?|partial)$/.test(suffix);
 
 export class SideFiles {
   readonly folder: string;
@@ -52,7 +52,7 @@ export class SideFiles {
   /** Those that are half made go too. */
   async remove(): Promise<void> {
     for (const suffix of await this.all()) {
-      if (/^(console|vars|memory|partial)\b/.test(suffix)) await files.remove(this.pathOf(suffix));
+      if (/^(console|vars|tpm|memory|partial)\b/.test(suffix)) await files.remove(this.pathOf(suffix));
     }
   }
 

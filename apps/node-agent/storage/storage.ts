@@ -19,7 +19,7 @@ import type { KeyedPort } from '../system/keyed-port';
 import { Meter } from './copy-file';
 import { type Attachment, diskArguments } from './disk-arguments';
 import type { Backing } from './feeds/disk-feed';
-import { bytesOf, Disks, requireDisk, requireWorking, rootOf } from './disks';
+import { bytesOf, Disks, isCopiedIn, requireDisk, requireWorking, rootOf } from './disks';
 import type { UploadBlob } from './images/capture';
 import { type ImageOptions, Images, usersOf } from './images/images';
 import { describeDisks, type DiskPage, listDisks } from './inventory';
@@ -118,14 +118,12 @@ export class Storage {
     await this.fetchIncomingMemory(spec, signal);
     // No disk may have made the folder for the files beside one in Ceph.
     if (this.disks.poolOf(rootOf(spec)).kind !== 'dir') await files.makeFolder(dirname(consoleLog));
-    const variables = this.disks.variablesOf(rootOf(spec));
-    const restored = attachments[0]?.backing?.files['uefi.vars'];
-    if (spec.firmware === 'uefi' && restored !== undefined) await variables.restore(restored);
-    if (spec.firmware === 'uefi')
-      await this.disks.ensureVariables(rootOf(spec), { image: spec.variables ?? null }, signal);
-    if (spec.firmware === 'uefi' && !spec.incoming && !spec.resume)
-      await setSecureBoot(variables.path, spec.secureBoot);
-    const firmware = spec.firmware === 'uefi' ? variables.qemuArguments(pass, spec.secureBoot) : [];
+    const state = this.disks.stateFilesOf(rootOf(spec));
+    await state.restore(attachments[0]?.backing?.files ?? {});
+    const variables = spec.firmware === 'uefi' ? { image: spec.variables ?? null } : undefined;
+    await state.ensure({ variables, tpmState: spec.tpmState }, signal);
+    if (variables && !spec.incoming && !spec.resume) await setSecureBoot(state.variables.path, spec.secureBoot);
+    const firmware = variables ? state.variables.qemuArguments(pass, spec.secureBoot) : [];
     return {
       args: [...firmware, ...(await diskArguments(attachments, pass, spec.diskBus))],
       consoleLog: pass(consoleLog, 'create'),
@@ -222,15 +220,12 @@ export class Storage {
     }
   }
 
-  private async prepareDisk(
-    spec: DiskSpec,
-    { incoming, resume, disks }: RunSpec,
-    signal: AbortSignal,
-  ): Promise<Attachment> {
+  private async prepareDisk(spec: DiskSpec, run: RunSpec, signal: AbortSignal): Promise<Attachment> {
+    const { incoming, resume } = run;
     const disk = this.disks.diskOf(spec);
     const image = await this.images.fetch(spec, signal);
     if (!incoming) await requireNoClients(disk);
-    if (incoming?.copyDisks && (spec.copyOf ?? !disks.some(({ copyOf }) => copyOf))) {
+    if (incoming && isCopiedIn(run, spec)) {
       // Only what the guest has written is copied, so nothing may be left here from an earlier stay.
       await this.disks.remove(spec);
       await this.makeCopy(spec, incoming, signal);

@@ -21,7 +21,7 @@ export const FEED_KEEP_ALIVE_MS = 5000;
 export const checkpointSchema = z.string().regex(/^[0-9a-f]{24}$/);
 
 /** The small files that go wherever the disks go. */
-export const STATE_FILES = ['uefi.vars'] as const;
+export const STATE_FILES = ['uefi.vars', 'tpm.state'] as const;
 
 /** Each is in base64, after gzip. */
 const stateFilesSchema = z.partialRecord(z.enum(STATE_FILES), z.string());

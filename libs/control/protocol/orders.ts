@@ -7,7 +7,7 @@ import { hookOrderSchema, portRangeSchema } from './hooks';
 import { importOrderSchema } from './imports';
 import { preferencesSchema } from './preferences';
 import { poolOrderSchema, purgeSchema } from './pools';
-import { diskSchema, memoryFileSchema, runSpecSchema, sourceSchema } from './spec';
+import { diskSchema, memoryFileSchema, runSpecSchema, sourceSchema, tpmStateSchema } from './spec';
 
 /** All that is wanted of a run just now. A transfer is tried once for each `attempt`, and undone when it leaves. */
 const desiredStateSchema = z.object({
@@ -81,6 +81,8 @@ const jobOrderSchema = z.object({
   devices: z.record(z.string(), z.string()).optional(),
   /** The guest has UEFI variables, which start from `image` or blank. A capture uploads them after the disks. */
   variables: z.object({ image: blobSchema.nullable() }).optional(),
+  /** A capture that has this uploads it after the variables, if it is there. */
+  tpmState: tpmStateSchema.optional(),
   /** For a `backup`: the checkpoints that backups count on, by the name of the disk. All others go as it begins and ends. */
   checkpoints: z.record(z.string(), z.array(checkpointSchema).readonly()).optional(),
   import: importOrderSchema.optional(),

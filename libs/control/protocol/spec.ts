@@ -62,6 +62,12 @@ const nicSchema = z.object({
 /** A guest's saved memory. It lies among the disks, and is purged like one. */
 export const memoryFileSchema = z.object({ id: diskIdSchema, storage: storageSchema });
 
+/**
+ * The state of a guest's TPM starts from `image`, a qcow2 file, or else blank. With `exists` the guest has had it, so if
+ * it is missing that is a failure, and it must not be made anew.
+ */
+export const tpmStateSchema = z.object({ image: blobSchema.nullable(), exists: z.boolean() });
+
 export const runSpecSchema = z.object({
   // The orders and the records of an earlier release lack the fields that have come since. None lacks these three.
   ...plainSchemasOf(RUN_FIELDS, { defaulted: true }),
@@ -75,6 +81,7 @@ export const runSpecSchema = z.object({
   ha: z.boolean(),
   /** What its UEFI variables start from, as a qcow2 file. Without it they start blank. */
   variables: blobSchema.optional(),
+  tpmState: tpmStateSchema.optional(),
   /** Only an agent that offers hardware gets these two. Without them it builds what 0.1.0 did. */
   hardware: hardwareSchema.optional(),
   identity: identitySchema.optional(),

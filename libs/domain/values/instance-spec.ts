@@ -30,7 +30,7 @@ export const imageNameOf = (cdrom: CdromRequest): string | null =>
   typeof cdrom === 'string' ? cdrom : (cdrom?.image ?? null);
 
 export type InstanceRequest = Partial<
-  Omit<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'forwards' | 'nics' | 'disks' | 'cdroms'>
+  Omit<InstanceSpec, 'imageDigest' | 'variablesDigest' | 'tpmDigest' | 'forwards' | 'nics' | 'disks' | 'cdroms'>
 > &
   Readonly<{
     name: string;
@@ -54,7 +54,17 @@ export const withoutInternalHints = (hints: Hints): Hints =>
   Object.fromEntries(Object.entries(hints).filter(([key]) => !key.startsWith('__')));
 
 const copyAsked = copierOf(
-  except(FIELD_NAMES, ['image', 'imageDigest', 'variablesDigest', 'host', 'nics', 'forwards', 'disks', 'cdroms']),
+  except(FIELD_NAMES, [
+    'image',
+    'imageDigest',
+    'variablesDigest',
+    'tpmDigest',
+    'host',
+    'nics',
+    'forwards',
+    'disks',
+    'cdroms',
+  ]),
 );
 
 /** All that needs no look at the cluster. The images, the host and the NICs are filled in later. */
@@ -68,8 +78,8 @@ export const withDefaults = (request: InstanceRequest): InstanceSpec => ({
   hints: withoutInternalHints(request.hints ?? {}),
 });
 
-export const digestsOf = ({ imageDigest, variablesDigest, disks, cdroms }: InstanceSpec): string[] =>
-  [imageDigest, variablesDigest, ...[...disks, ...cdroms].map((each) => each?.digest)].filter(
+export const digestsOf = ({ imageDigest, variablesDigest, tpmDigest, disks, cdroms }: InstanceSpec): string[] =>
+  [imageDigest, variablesDigest, tpmDigest, ...[...disks, ...cdroms].map((each) => each?.digest)].filter(
     (digest) => typeof digest === 'string',
   );
 

@@ -9,4 +9,3 @@ export {
   soundAmong,
 } from './live-bitmaps';
 export { type Allowance, ScratchSpace } from './scratch';
-export { readStateFiles } from './state-files';

@@ -1,8 +1,10 @@
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { MediumSpec } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import type { Logger } from '#libs/runtime';
 import { files } from '../../system/files';
+import { tempPathOf } from '../temp-files';
 import { type FetchImage, fileNameOf, type Image, ImageCache } from './image-cache';
 
 export type ImageOptions = Readonly<{
@@ -46,6 +48,21 @@ export class Images {
     const path = await this.cache.ensure(image, signal);
     await this.cache.markUsed(fileNameOf(image));
     return path;
+  }
+
+  /** Fetches a blob that must not stay in the cache, for as long as `use` takes. */
+  async lendSecret(
+    image: NonNullable<ImageUser['image']>,
+    signal: AbortSignal,
+    use: (path: string) => Promise<void>,
+  ): Promise<void> {
+    const folder = tempPathOf(join(this.folder, 'secret'));
+    await files.makeFolder(folder);
+    try {
+      await use(await new ImageCache(folder, this.options.fetchImage).ensure(image, signal));
+    } finally {
+      await rm(folder, { recursive: true, force: true });
+    }
   }
 
   /** Keeps their images from eviction during the work. */

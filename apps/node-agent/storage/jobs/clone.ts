@@ -26,13 +26,18 @@ export async function prepareToCopy(
   }
 }
 
-/** Makes each target from its disk as of `tag`. Its UEFI variables are those of the snapshot `variablesTag`, if any. */
-export async function cloneAll(disks: Disks, job: JobOrder, tag: string, variablesTag: string | null): Promise<void> {
+/**
+ * Makes each target from its disk as of `tag`. What a revert keeps is the same machine, with its state files as they are.
+ * A clone is another: it has the UEFI variables of the job's snapshot, if any, and none of the TPM's secrets.
+ */
+export async function cloneAll(disks: Disks, job: JobOrder, tag: string): Promise<void> {
   const pairs = pairsOf(job);
   if (pairs.some(({ from, to }) => from.storage !== to.storage))
     throw new Failure('A clone has to be in the pool of its source.');
   const root = rootOf({ disks: pairs });
-  await disks.variablesOf(root.to).copyFrom(disks.variablesOf(root.from), variablesTag);
+  const [source, target] = [disks.stateFilesOf(root.from), disks.stateFilesOf(root.to)];
+  await target.variables.copyFrom(source.variables, job.kind === 'revert' ? null : job.tag);
+  if (job.kind === 'revert') await target.tpm.copyFrom(source.tpm, null);
   for (const { from, to } of pairs) await disks.diskOf(to).cloneFrom(disks.diskOf(from), tag);
 }
 
@@ -59,7 +64,7 @@ export async function clone(
       await removeTargets(disks, job);
       await takeSnapshot(store, moment, signal);
     }
-    await cloneAll(disks, job, job.tag ?? moment, job.tag);
+    await cloneAll(disks, job, job.tag ?? moment);
     signal.throwIfAborted();
   };
   await orUndo(make, () => removeTargets(disks, job).then(() => dropSnapshot(store, moment)));

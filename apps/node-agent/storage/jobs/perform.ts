@@ -46,8 +46,11 @@ async function captureAll({ disks, uploadBlob }: JobParts, job: JobOrder, signal
       await capture(disk.location, async (pass) => imgArgumentsOf(await disk.open('source', image, pass)), via),
     );
   }
-  const { path } = disks.variablesOf(rootOf(job));
-  if (job.variables) digests.push(await capture(path, (pass) => ['-f', 'raw', pass(path, 'write')], via));
+  if (!job.variables) return digests;
+  const { variables, tpm } = disks.stateFilesOf(rootOf(job));
+  const hasTpm = job.tpmState && (await tpm.verify(job.tpmState.exists));
+  for (const { path } of hasTpm ? [variables, tpm] : [variables])
+    digests.push(await capture(path, (pass) => ['-f', 'raw', pass(path, 'write')], via));
   return digests;
 }
 
@@ -56,7 +59,7 @@ function keepingOf(disks: Disks, job: JobOrder, signal: AbortSignal): Keeping {
     isMade: async () => job.targets !== undefined && (await allExist(disks, job.targets)),
     make: async (wayBack) => {
       await copyMemory(disks, job, meterOf(disks, job, signal));
-      if (job.targets) await cloneAll(disks, job, wayBack, null);
+      if (job.targets) await cloneAll(disks, job, wayBack);
     },
     remove: () => removeTargets(disks, job),
   };
@@ -70,16 +73,21 @@ async function changeSnapshots(
 ): Promise<void> {
   const { kind, tag } = job;
   if (tag === null) throw new Failure('The job does not say which snapshot it is for.');
-  const variables = disks.variablesOf(rootOf(job));
+  const state = disks.stateFilesOf(rootOf(job));
+  // What a frozen guest has on its disks is in step with what it has in its TPM.
+  const guest: LiveGuest | undefined = live && {
+    ...live,
+    frozen: (work) => live.frozen(() => state.keepAgainAs(tag).then(work)),
+  };
   const store = snapshotStoreOf(
     job.disks.map((disk) => disks.diskOf(disk)),
-    live,
+    kind === 'snapshot' ? guest : live,
     signal,
   );
-  if (kind === 'snapshot') await variables.snapshot(tag, () => takeSnapshot(store, tag, signal));
+  if (kind === 'snapshot') await state.snapshot(tag, () => takeSnapshot(store, tag, signal));
   else if (kind === 'revert')
-    await variables.revert(tag, () => revert(store, tag, job.job, signal, keepingOf(disks, job, signal)));
-  else if (kind === 'delete-snapshot') await deleteSnapshot(store, tag).then(() => variables.forget(tag));
+    await state.revert(tag, () => revert(store, tag, job.job, signal, keepingOf(disks, job, signal)));
+  else if (kind === 'delete-snapshot') await deleteSnapshot(store, tag).then(() => state.forget(tag));
   else throw new Failure(`A job of the kind ${kind} is not one for storage alone.`);
 }
 
@@ -101,7 +109,7 @@ export async function perform(
   await disks.reach(job.disks);
   for (const disk of job.disks) await disks.ensure(disk, signal);
   if (!live && !signal.aborted) await disks.outwaitOtherHosts(job, signal);
-  if (job.variables) await disks.ensureVariables(rootOf(job), job.variables, signal);
+  await disks.stateFilesOf(rootOf(job)).ensure(job, signal);
   if (kind === 'capture') return { digests: await captureAll(parts, job, signal) };
   await (kind === 'clone' ? clone : changeSnapshots)(disks, job, live, signal);
   return { digests: [], snapshots: await snapshotSizes(disks, job.disks) };

@@ -58,6 +58,26 @@ const likeOf = (volume: VolumeDraft, place: Partial<VolumeDraft>): DiskSpec =>
 export const incomingDiskOf = (volume: VolumeDraft): DiskSpec =>
   volume.movingTo ? { ...likeOf(volume, volume.movingTo), copyOf: refOf(volume) } : diskSpecOf(volume);
 
+/** A guest whose TPM is off can do without the state. */
+export function tpmStateOf({ tpm, tpmDigest }: Instance['spec'], root: VolumeDraft | undefined): RunSpec['tpmState'] {
+  if (root?.hasTpmState) return { image: null, exists: tpm };
+  return { image: blobOf(tpmDigest), exists: false };
+}
+
+/** What a job is told of the files beside an instance's root disk. An image is never given the TPM's secrets. */
+function stateFilesOf(
+  { spec }: Instance,
+  root: VolumeDraft | undefined,
+  job: Job,
+): Pick<JobOrder, 'variables' | 'tpmState'> {
+  if (spec.firmware !== 'uefi') return {};
+  const isForImage = job.kind === 'capture' && job.work.partOf !== undefined;
+  return {
+    variables: { image: blobOf(spec.variablesDigest) },
+    tpmState: isForImage ? undefined : tpmStateOf(spec, root),
+  };
+}
+
 type Copied = NonNullable<JobOrder['files']>;
 
 /** The saved memory of snapshots, which goes where its root disk goes. */
@@ -113,10 +133,9 @@ function exportOrderOf(cluster: Cluster, job: Job, kind: 'backup' | 'restore'): 
     });
     return { ...order, disks, ...ending };
   }
-  const hasVariables = job.subject.kind === 'instance' && instance?.spec.firmware === 'uefi';
   return {
     ...{ ...order, disks: volumes.map((volume) => diskSpecOf(volume)), ...ending },
-    variables: hasVariables ? { image: blobOf(instance.spec.variablesDigest) } : undefined,
+    ...(instance && job.subject.kind === 'instance' && stateFilesOf(instance, volumes[0], job)),
     checkpoints: Object.fromEntries(volumes.map((volume) => [diskNameOf(volume), checkpointsOf(cluster, volume)])),
   };
 }
@@ -148,7 +167,6 @@ function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
     diskSpecOf({ ...volume, sizeMiB: work.sizesMiB?.[index] ?? volume.sizeMiB }, work.shortName),
   );
   const isOfAllDisks = instance && job.subject.kind === 'instance' && snapshot && !work.targets;
-  const hasVariables = root && instance?.spec.firmware === 'uefi';
   return [
     {
       ...{ job: id, instance: instance?.id ?? job.subject.id ?? id, kind, tag: snapshot?.tag ?? null },
@@ -161,7 +179,7 @@ function jobOrderOf(cluster: Cluster, job: Job): JobOrder[] {
       files: files.length > 0 ? files : undefined,
       source,
       devices: work.devices,
-      variables: hasVariables ? { image: blobOf(instance.spec.variablesDigest) } : undefined,
+      ...(instance && root && stateFilesOf(instance, root, job)),
       cancel: cancelling !== null,
     },
   ];

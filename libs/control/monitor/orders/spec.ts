@@ -19,6 +19,7 @@ import {
   filesMovingWith,
   incomingDiskOf,
   sourceAt,
+  tpmStateOf,
   withLayersToFetch,
   withNominalRoot,
 } from './disk-orders';
@@ -39,6 +40,7 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
     userId: instance.userId,
     ha: guarded,
     variables: blobOf(spec.variablesDigest) ?? undefined,
+    tpmState: spec.tpm ? tpmStateOf(spec, disksOf(cluster, instance)[0]) : undefined,
     hardware: isRecorded ? hardware : undefined,
     identity: isRecorded ? identityOf(instance) : undefined,
     image: blobOf(spec.imageDigest),

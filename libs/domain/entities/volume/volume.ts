@@ -50,6 +50,8 @@ type Status = Readonly<{
   snapshots: readonly Readonly<{ tag: string; memory?: string }>[];
   /** An agent of 0.1.0 could not open it. */
   layered: boolean;
+  /** A guest has executed from it with a TPM. That one's state lies beside it, and must never be made anew. */
+  hasTpmState: boolean;
   /** The copy that a job or a migration is making, which will take its place. */
   movingTo: Location | null;
   /** An instant restore has yet to fill it. What it lacks is read from this disk of this backup. */
@@ -80,7 +82,15 @@ export type VolumeFact = Fact<keyof typeof VOLUME_EVENTS, Summary & Readonly<{ s
 export const BLANK_VOLUME = {
   ...{ host: null, image: null, instance: null, shortName: null, keep: false, protected: false, trash: null },
   ...{ digest: null, made: false, visited: [], reserved: false, leastMiB: 0, formerly: [], barred: [] },
-  ...{ snapshots: [], layered: false, movingTo: null, behind: null, growingByMiB: 0, removed: false },
+  ...{
+    snapshots: [],
+    layered: false,
+    hasTpmState: false,
+    movingTo: null,
+    behind: null,
+    growingByMiB: 0,
+    removed: false,
+  },
 } as const satisfies Partial<VolumeDraft>;
 
 function typeOf(before: VolumeDraft | undefined, after: VolumeDraft): VolumeFact['type'] {
@@ -96,7 +106,7 @@ function typeOf(before: VolumeDraft | undefined, after: VolumeDraft): VolumeFact
 function factOf(type: VolumeFact['type'], volume: VolumeDraft): VolumeFact {
   const { name, project, pool, host, sizeMiB, image, instance, shortName, keep, trash } = volume;
   const { disk, namespace, digest, made, visited, reserved, leastMiB, formerly, barred, snapshots } = volume;
-  const { layered, movingTo, behind, growingByMiB } = volume;
+  const { layered, hasTpmState, movingTo, behind, growingByMiB } = volume;
   const status = {
     disk,
     namespace,
@@ -109,6 +119,7 @@ function factOf(type: VolumeFact['type'], volume: VolumeDraft): VolumeFact {
     barred,
     snapshots,
     layered,
+    hasTpmState,
     movingTo,
     behind,
     growingByMiB,

@@ -69,7 +69,7 @@ export function cloneInstance(cluster: Cluster, command: InstanceRef & CloneInst
   const worker = host && !isRefused(host) ? host : undefined;
 
   const id = context.newId();
-  const spec = specOfClone(instance.spec, volumes);
+  const spec = { ...specOfClone(instance.spec, volumes), tpmDigest: null };
   const request = { name: command.name, nics: spec.nics.map(({ network }) => ({ network })) };
   const job = worker && ({ id, kind: 'clone', host: worker.name } as const);
   const beginning = {

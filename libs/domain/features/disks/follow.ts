@@ -18,6 +18,9 @@ const NOT_BOOTS: readonly InstanceFact['type'][] = [
   ...(['instance.snapshotted', 'instance.cloned', 'instance.migrated', 'instance.imported'] as const),
 ];
 
+/** An agent of 0.1.0 would leave the state behind. A migration fetches the files beside a disk that is layered. */
+const WITH_TPM_STATE: Partial<VolumeDraft> = { hasTpmState: true, layered: true };
+
 type Subject = InstanceDraft & Pick<Instance, 'secrets'>;
 
 class Follower {
@@ -62,7 +65,7 @@ class Follower {
     volume: VolumeDraft,
     { type, data }: InstanceFact,
     before: Subject | undefined,
-    { run, job }: Subject,
+    { run, job, spec }: Subject,
   ): Partial<VolumeDraft> {
     const { cluster } = this;
     const { home } = data.status;
@@ -70,7 +73,10 @@ class Follower {
       return volume.movingTo ? movedTo(volume, volume.movingTo, run.host) : openedOn(cluster, volume, run.host);
     if (type === 'instance.migration-aborted') return { movingTo: null };
     if (type === 'instance.restored') return { behind: null };
-    if (typeof home === 'string' && !NOT_BOOTS.includes(type)) return { ...openedOn(cluster, volume, home), ...OPENED };
+    if (typeof home === 'string' && !NOT_BOOTS.includes(type)) {
+      const hasTpm = volume.shortName === ROOT_DISK && spec.tpm;
+      return { ...openedOn(cluster, volume, home), ...OPENED, ...(hasTpm && WITH_TPM_STATE) };
+    }
     if (run && run.id !== before?.run?.id) return openedOn(cluster, volume, run.host);
     // Its next run may be anywhere, and needs the room there.
     const isUnused = !volume.made && !run && !job && !!(before?.run ?? before?.job);

@@ -28,7 +28,17 @@ import { aboutInstance, busyDisks, wrongState } from './find';
 
 /** `wantedBy` looks these up, or merges them with what the instance has. It takes any other field as it is asked for. */
 const WORKED_OUT = [
-  ...(['name', 'image', 'imageDigest', 'variablesDigest', 'driver', 'storage', 'nics', 'sshKeys'] as const),
+  ...([
+    'name',
+    'image',
+    'imageDigest',
+    'variablesDigest',
+    'tpmDigest',
+    'driver',
+    'storage',
+    'nics',
+    'sshKeys',
+  ] as const),
   ...(['diskMiB', 'disks', 'cdroms', 'forwards', 'host', 'hostLabels', 'labels', 'hints'] as const),
 ];
 

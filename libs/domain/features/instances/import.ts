@@ -24,13 +24,14 @@ export type ImportInstance = CreateInstances &
   Readonly<{
     blobs: Readonly<Record<string, Readonly<{ digest: string; virtualMiB: number }>>>;
     variablesDigest?: string;
+    tpmDigest?: string;
     /** An export of 0.1.0 has none. */
     origin?: Origin;
   }>;
 
 /** What an export keeps. The image and the pin are left out: the disks stand alone, and may go to another cluster. */
 export function requestOf({ spec, secrets }: Instance): InstanceRequest {
-  const { image, imageDigest, variablesDigest, host, diskMiB, disks, cdroms, hints, ...kept } = spec;
+  const { image, imageDigest, variablesDigest, tpmDigest, host, diskMiB, disks, cdroms, hints, ...kept } = spec;
   const { targetHost, ...otherHints } = hints;
   const extras = disks.map(({ name, sizeMiB }) => ({ name, sizeMiB }));
   return {
@@ -71,7 +72,7 @@ export function whatIsTaken(asked: InstanceRequest['nics'] = [], kept: InstanceR
  * first, so it gets no user data, which would run over all that its disks hold.
  */
 export function importInstance(cluster: Cluster, command: ImportInstance, context: Context): Decision {
-  const { project, request, blobs, origin, variablesDigest = null } = command;
+  const { project, request, blobs, origin, variablesDigest = null, tpmDigest = null } = command;
   const byName = new Map(Object.entries(blobs));
   const root = byName.get(ROOT_DISK);
   if (!root) return refuse('invalid', 'has no root disk', 'body');
@@ -85,7 +86,7 @@ export function importInstance(cluster: Cluster, command: ImportInstance, contex
   // An export may come from a cluster with other pools.
   const storage = cluster.pools.termsOf(asked.storage)?.name ?? (asked.ha ? SHARED_POOL : LOCAL_POOL);
   const cdroms = cdromsWhereFound(cluster, project, request.cdroms);
-  const spec = { ...asked, storage, imageDigest: root.digest, variablesDigest, diskMiB, disks, cdroms };
+  const spec = { ...asked, storage, imageDigest: root.digest, variablesDigest, tpmDigest, diskMiB, disks, cdroms };
   const isClone = origin !== undefined && stillExists(cluster, origin.identity);
   const identity = isClone ? null : (origin?.identity ?? null);
   const nics = request.nics?.map((nic) => (isClone ? { network: nic.network } : whereFree(cluster, nic)));

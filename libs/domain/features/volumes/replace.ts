@@ -13,7 +13,7 @@ export type Replaced = Readonly<{ volume: Volume; sizeMiB: number; pool: string 
 /** Of a volume whose data comes from a backup. */
 export const standingAlone = (sizeMiB: number): Partial<VolumeDraft> => ({
   ...{ sizeMiB, leastMiB: sizeMiB, image: null, digest: null },
-  ...{ snapshots: [], formerly: [], barred: [], layered: true },
+  ...{ snapshots: [], formerly: [], barred: [], layered: true, hasTpmState: false },
 });
 
 /** What is left of its request and of its snapshots without the old disks. A pin to a removed host goes with those. */
@@ -29,7 +29,8 @@ export function instanceWithout(
   });
   const boot = replaced.find(({ volume }) => volume.shortName === ROOT_DISK);
   const root = boot && {
-    ...{ diskMiB: boot.sizeMiB, storage: boot.pool, image: null, imageDigest: null, variablesDigest: null },
+    ...{ diskMiB: boot.sizeMiB, storage: boot.pool, image: null, imageDigest: null },
+    ...{ variablesDigest: null, tpmDigest: null },
     host: cluster.hosts.named(instance.spec.host ?? '')[0]?.name ?? null,
   };
   const others = disksOf(cluster, instance).filter(({ shortName }) => !sizes.has(shortName));

@@ -4,7 +4,7 @@ import type { DiskExport, DiskSpec, JobOrder } from '#libs/control';
 import type { PassFile } from '#libs/jail';
 import { messageOf } from '#libs/runtime';
 import { type Changes, type Opening, rootOf, tempPathOf } from '../../../storage';
-import { newCheckpoint, readStateFiles, tagOf } from '../../../storage/backups';
+import { newCheckpoint, tagOf } from '../../../storage/backups';
 import type { ExportRequest } from '../../driver';
 import { Daemon } from './daemon';
 import { changesOf, type Exporter, type ExportHost, listen, nodeOfExport } from './exporter';
@@ -31,7 +31,7 @@ export class ExporterAtRest implements Exporter {
     await disks.reach(order.disks);
     for (const spec of order.disks) await disks.ensure(spec, signal);
     await disks.outwaitOtherHosts(order, signal);
-    if (order.kind === 'backup' && order.variables) await disks.ensureVariables(rootOf(order), order.variables, signal);
+    await disks.stateFilesOf(rootOf(order)).ensure(order, signal);
   }
 
   open(request: ExportRequest, signal: AbortSignal): Promise<DiskExport> {
@@ -50,7 +50,7 @@ export class ExporterAtRest implements Exporter {
 
   private async openToWrite({ files = {} }: ExportRequest, signal: AbortSignal): Promise<DiskExport> {
     const { disks } = this.host;
-    if (files['uefi.vars'] !== undefined) await disks.variablesOf(rootOf(this.order)).restore(files['uefi.vars']);
+    await disks.stateFilesOf(rootOf(this.order)).restore(files);
     const open: Open = (spec, node, pass) => disks.diskOf(spec).open(node, null, pass);
     // Some file systems have no direct I/O, and QEMU then refuses the disk.
     return this.serve((...disk) => open(...disk).then(uncached), [], signal).catch(async () => {
@@ -69,7 +69,7 @@ export class ExporterAtRest implements Exporter {
       const image = disks.poolOf(spec).kind === 'dir' ? await disks.images.fetch(spec, signal) : null;
       return disks.diskOf(spec).checkpoints.open(tagOf(checkpoint, spec.name), node, image, pass);
     };
-    const files = await readStateFiles(disks, rootOf(order));
+    const files = await disks.stateFilesOf(rootOf(order)).packed(order);
     const instant = { checkpoint: hasCheckpoint ? checkpoint : null, whyNotQuiesced: null, files };
     return { ...(await this.serve(open, changes, signal)), instant };
   }

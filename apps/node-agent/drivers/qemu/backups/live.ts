@@ -5,7 +5,7 @@ import type { DiskExport, DiskSpec, JobOrder, StateFiles } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import { RECORD_DAMAGED } from '../../../runs/recover-record';
 import { type Changes, type Checkpoints, rootOf } from '../../../storage';
-import { type Allowance, copyingBitmap, newCheckpoint, readStateFiles, tagOf } from '../../../storage/backups';
+import { type Allowance, copyingBitmap, newCheckpoint, tagOf } from '../../../storage/backups';
 import { CommandRefused } from '../../../system/json-socket';
 import type { ExportRequest } from '../../driver';
 import { type DiskDevice, openNode, requireDevice } from '../disks/block-graph';
@@ -134,7 +134,7 @@ export class LiveExporter implements Exporter {
   }
 
   private readFiles(): Promise<StateFiles> {
-    return this.hasRoot ? readStateFiles(this.host.disks, rootOf(this.order)) : Promise.resolve({});
+    return this.hasRoot ? this.host.disks.stateFilesOf(rootOf(this.order)).packed(this.order) : Promise.resolve({});
   }
 
   /** Says whether the disks have it. Those in folders can be read without one. */

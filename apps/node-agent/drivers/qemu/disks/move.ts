@@ -37,7 +37,7 @@ async function copyUntilInStep(
 }
 
 async function openVariables({ live, disks }: GuestDisks, root: DiskSpec, node: string): Promise<void> {
-  const { path, writing } = disks.variablesOf(root);
+  const { path, writing } = disks.stateFilesOf(root).variables;
   const filename = await live.pass(path, 'write');
   const access = { 'read-only': false, 'auto-read-only': false };
   await live.qmp('blockdev-add', { driver: 'file', 'node-name': node, filename, ...access, ...writing });

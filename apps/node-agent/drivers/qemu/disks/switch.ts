@@ -28,6 +28,13 @@ async function moveConsole(guest: DiskParts, { from, to }: Switch, logfile: stri
   await guest.live.qmp('chardev-change', { id: 'console', backend });
 }
 
+/** Says whether the guest has a TPM whose state lies beside the disk `from`. That is then stored beside `to`. */
+function pointTpmAt(guest: DiskParts, from: DiskSpec, to = from): boolean {
+  const hasTpm = guest.qemu.folder.record.spec.tpm && isRoot(guest, from);
+  if (hasTpm) guest.qemu.tpm.pointAt(guest.disks.stateFilesOf(to).tpm.path);
+  return hasTpm;
+}
+
 /** The disk goes last, so a device that has the new node says that all is done. */
 async function giveTarget(guest: DiskParts, step: Switch, device: DiskDevice, logfile?: string): Promise<void> {
   const { live } = guest;
@@ -59,6 +66,7 @@ export async function endSwitch(guest: DiskParts, step: Switch): Promise<void> {
     // A publishing that is still on its way must not land after the guest has gone on.
     await target.draft.discard();
     if (!(await target.exists())) {
+      pointTpmAt(guest, step.from);
       await goOn(guest, step);
       qemu.note({ interlude: undefined });
       return;
@@ -84,6 +92,7 @@ export async function switchOver(
   await finishMirrors(live, step.variables ? 2 : 1, signal);
   // A target in Ceph refuses them, and is read whole by the next backup.
   if (actions.length > 0) await live.qmp('transaction', { actions }).catch(unlessRefused);
+  if (pointTpmAt(guest, step.from, step.to)) await qemu.tpm.store();
   await disks.diskOf(step.to).draft.publish();
   await giveTarget(guest, step, device, logfile);
   await goOn(guest, step);

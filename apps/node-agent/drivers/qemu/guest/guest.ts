@@ -23,6 +23,7 @@ import type { End, RecordChange, RunRecord } from '../../../runs/run-record';
 import { bytesMovedBy, type HeldProcess } from '../../../system/process';
 import { GuestDisks } from '../disks/guest-disks';
 import { Monitor } from '../monitor';
+import { GuestTpm } from '../tpm/guest-tpm';
 import { unexpectedEnd, wasLockedOut } from './exit-reason';
 import { Filling } from './filling';
 import { Launcher, type LaunchSteps } from './launcher';
@@ -92,6 +93,7 @@ export class Guest {
       monitor: this.monitor,
       channel: this.channel,
       network,
+      tpm: new GuestTpm(folder, wake),
       desired: () => this.desired,
       wake,
       note: (change) => this.note(change),

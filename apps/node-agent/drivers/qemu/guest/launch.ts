@@ -12,6 +12,7 @@ import { noteOtherClients } from '../disks/clients';
 import { inClockZone } from '../hardware/clock';
 import { writeSeed } from '../hardware/cloud-init-seed';
 import { type Accelerator, QEMU, qemuArguments } from '../hardware/command-line';
+import { inheritTpm, withTpm } from '../tpm/launch-tpm';
 import type { Guest } from './guest';
 
 export type LaunchParts = Readonly<{ storage: Storage; networking: Networking; consoles: ConsoleLogs; jail: Jail }>;
@@ -36,6 +37,7 @@ export async function prepareLaunch(
 ): Promise<Command> {
   const run = folder.record;
   const jailed = jail.newCommand();
+  const tpm = run.spec.tpm ? inheritTpm(jailed) : undefined;
   const input = await savedMemoryOf(run, storage);
   const { args: disks, consoleLog } = await storage.prepare(run, signal, jailed.file, (disk) =>
     filling.backingOf(disk, signal),
@@ -48,9 +50,10 @@ export async function prepareLaunch(
   const nics = await networking.prepare(run, jailed);
   await wireConsole(folder, jailed);
   const sockets = { monitor: jailed.socket(RUN_FILES.monitor), guestAgent: jailed.socket(RUN_FILES.guestAgent) };
-  const args = qemuArguments(run.spec, { disks, nics, media, consoleLog, sockets }, accelerator);
+  const args = qemuArguments(run.spec, { disks, nics, media, consoleLog, sockets, tpm }, accelerator);
   const lowPorts = run.spec.forwards.some(({ hostPort }) => hostPort !== null && hostPort < FIRST_UNPRIVILEGED_PORT);
   const confined = jailed.command(QEMU, args, { folder: true, kvm: accelerator === 'kvm', lowPorts });
-  const command = inClockZone(run.spec, confined);
+  const qemu = inClockZone(run.spec, confined);
+  const command = run.spec.tpm ? await withTpm(qemu, run.spec, storage.disks) : qemu;
   return input === undefined ? command : withInputFile(input, command);
 }

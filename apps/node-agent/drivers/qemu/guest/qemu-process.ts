@@ -4,6 +4,7 @@ import type { GuestNetwork } from '../../../network';
 import type { RunFolder } from '../../../runs/run-folder';
 import type { RecordChange, RunRecord } from '../../../runs/run-record';
 import type { Monitor } from '../monitor';
+import type { GuestTpm } from '../tpm/guest-tpm';
 
 /** One QEMU process, as those who steer it see it. */
 export type QemuProcess = Readonly<{
@@ -11,6 +12,7 @@ export type QemuProcess = Readonly<{
   monitor: Monitor;
   channel: GuestChannel;
   network: GuestNetwork;
+  tpm: GuestTpm;
   /** The latest. A run that was found has none until it is steered. */
   desired: () => DesiredState | undefined;
   /** Asks for the next step to be taken at once. */

@@ -76,7 +76,7 @@ export class GuestReconciler {
     const clients = clientsOf(this.record);
     if (!boot) return { ...this.startup.status, ...(clients.length > 0 && { clients }) };
     const transfer = this.outgoing.report;
-    const reason = reasonForPause(this.record) ?? this.qemu.network.problem;
+    const reason = reasonForPause(this.record) ?? this.qemu.tpm.problem ?? this.qemu.network.problem;
     return {
       state: pause ? 'paused' : 'running',
       forwards: boot.forwards,
@@ -160,6 +160,7 @@ export class GuestReconciler {
     const mayLeave = wasLeaving || (await this.disks.mend());
     if (mayLeave && (await this.outgoing.step(desired))) return { state: 'suspended' };
     if (this.outgoing.isUnderWay) return undefined;
+    if (this.record.spec.tpm) this.qemu.tpm.check();
     // After a transfer, `state` is stale.
     if (wasLeaving) this.qemu.wake();
     else await this.obey(state, desired);

@@ -3,7 +3,7 @@
 // Each step may be repeated by a later agent. A `Failure` ends the run; after any other error, the step is taken again.
 import type { DesiredState, GuestStatus, OpenForward } from '#libs/control';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
-import { type Storage, tellsOfLock } from '../../../storage';
+import { isCopiedIn, rootOf, type Storage, tellsOfLock } from '../../../storage';
 import { CommandRefused } from '../../../system/json-socket';
 import { areLogged, learnClients } from '../disks/clients';
 import { exportsOf } from '../migration/exports';
@@ -22,9 +22,10 @@ export class Startup {
   ) {}
 
   get status(): Extract<GuestStatus, { state: 'starting' }> {
-    const { listening, awaitsLock } = this.qemu.folder.record;
+    const { spec, listening, awaitsLock } = this.qemu.folder.record;
     if (awaitsLock) return { state: 'starting', awaitsLock };
-    return { state: 'starting', ...(listening && { listening }), ...(this.received && { received: true }) };
+    const received = this.received && (this.readyToSwitch || !spec.tpm);
+    return { state: 'starting', ...(listening && { listening }), ...(received && { received }) };
   }
 
   /** `state` is QEMU's run state, which stays `inmigrate` until all of the guest is loaded. */
@@ -50,6 +51,8 @@ export class Startup {
   private async boot(): Promise<void> {
     const { folder, monitor } = this.qemu;
     const forwards = await this.qemu.network.forwards.openAll();
+    // A resume has no lock yet, and nothing new to store.
+    if (this.pointTpm() && !folder.record.spec.resume) await this.qemu.unlessEnding(this.qemu.tpm.store());
     try {
       folder.markExecuted();
       await syncPath(folder.path);
@@ -99,9 +102,16 @@ export class Startup {
   /** The guest is down from the source's last pause until `cont`, so all that can wait comes after that. */
   private async switchOver({ hold }: DesiredState): Promise<void> {
     const { folder, monitor, network } = this.qemu;
-    if (!this.readyToSwitch && folder.record.spec.incoming?.copyDisks) await stopServingDisks(monitor);
+    const { spec } = folder.record;
+    if (!this.readyToSwitch && spec.incoming?.copyDisks) {
+      await stopServingDisks(monitor);
+      // Beside a disk that is shared, the state is the source's to write until the guest executes here.
+      if (hold && isCopiedIn(spec, rootOf(spec)) && this.pointTpm())
+        await this.qemu.unlessEnding(this.qemu.tpm.store());
+    }
     this.readyToSwitch = true;
     if (hold || !areLogged(this.qemu)) return;
+    this.pointTpm();
     try {
       folder.markExecuted();
     } catch {
@@ -112,6 +122,13 @@ export class Startup {
     await this.announceReturn();
     await removeKey(monitor, folder.path);
     await this.recordBoot(await network.forwards.open());
+  }
+
+  /** Says whether the guest has a TPM. */
+  private pointTpm(): boolean {
+    const { spec } = this.qemu.folder.record;
+    if (spec.tpm) this.qemu.tpm.pointAt(this.storage.disks.stateFilesOf(rootOf(spec)).tpm.path);
+    return spec.tpm;
   }
 
   /** The guest has been away, and neither the network nor its guest agent knows. */

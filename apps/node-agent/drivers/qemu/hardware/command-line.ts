@@ -9,6 +9,7 @@ import { diskControllerArguments } from './disk-controllers';
 import { hypervOptions } from './hyperv';
 import { BRIDGE_ARGUMENTS, placeOptions } from './pci';
 import { tabletArguments } from './tablet';
+import { tpmArguments } from './tpm';
 
 export { type Accelerator, QEMU } from '#libs/jail';
 
@@ -21,6 +22,8 @@ export type Devices = Readonly<{
   nics: readonly string[];
   /** The file of the disc in each CD drive. */
   media?: readonly (string | null)[];
+  /** The descriptor of the channel to its TPM. */
+  tpm?: number | undefined;
   consoleLog: string;
   sockets: Readonly<Record<'monitor' | 'guestAgent', number>>;
 }>;
@@ -121,6 +124,7 @@ export function qemuArguments(spec: RunSpec, attached: Devices, accelerator: Acc
     display(spec),
     tabletArguments(spec),
     clockArguments(spec),
+    attached.tpm === undefined ? [] : tpmArguments(attached.tpm),
     origin(spec),
   ].flat();
 }
