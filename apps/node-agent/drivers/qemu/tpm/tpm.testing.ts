@@ -1,5 +1,4 @@
 // Guests with a TPM that are no more than a boot sector. QEMU's qtest object writes to the TPM's registers in their stead.
-import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
@@ -35,7 +34,9 @@ function senderOn(socket: Socket): Send {
   const lines = createInterface(socket)[Symbol.asyncIterator]();
   const ask = async (line: string): Promise<string> => {
     socket.write(`${line}\n`);
-    return String((await lines.next()).value).replace(/^OK ?(0x)?/, '');
+    const { done, value } = await lines.next();
+    if (done) throw new Error('QEMU has ended');
+    return value.replace(/^OK ?(0x)?/, '');
   };
   return async (command) => {
     for (const register of [CRB.locality, CRB.request]) await ask(`writel ${register} 1`);
@@ -48,7 +49,7 @@ function senderOn(socket: Socket): Send {
   };
 }
 
-async function withTpm<T>(guest: Placed, use: (send: Send) => Promise<T>): Promise<T> {
+async function connectTo(guest: Placed): Promise<Send> {
   // Until then the firmware is using the TPM.
   await until('the boot sector', async () =>
     String(await qmp(guest, 'human-monitor-command', { 'command-line': 'info registers' })).includes('EIP=00007c02'),
@@ -58,19 +59,20 @@ async function withTpm<T>(guest: Placed, use: (send: Send) => Promise<T>): Promi
   await showToQemu(join(folder, 'qtest.sock'), 'socket');
   const connected = once(server, 'connection');
   const data = { addr: { type: 'unix', data: { path: 'qtest.sock' } }, server: false };
-  // QEMU never frees the name of a chardev that a qtest object has had.
-  const id = `qtest-${randomUUID()}`;
-  await qmp(guest, 'chardev-add', { id, backend: { type: 'socket', data } });
-  await qmp(guest, 'object-add', { 'qom-type': 'qtest', id: 'qtest', chardev: id, log: 'none' });
+  await qmp(guest, 'chardev-add', { id: 'qtest', backend: { type: 'socket', data } });
+  await qmp(guest, 'object-add', { 'qom-type': 'qtest', id: 'qtest', chardev: 'qtest', log: 'none' });
   const [socket] = (await connected) as [Socket];
-  try {
-    return await use(senderOn(socket));
-  } finally {
-    await qmp(guest, 'object-del', { id: 'qtest' });
-    await qmp(guest, 'chardev-remove', { id });
-    socket.destroy();
-    server.close();
-  }
+  server.close();
+  return senderOn(socket);
+}
+
+/** By run, since a QEMU takes only one qtest object in its life. */
+const senders = new Map<string, Send>();
+
+async function withTpm<T>(guest: Placed, use: (send: Send) => Promise<T>): Promise<T> {
+  const send = senders.get(guest.run.run) ?? (await connectTo(guest));
+  senders.set(guest.run.run, send);
+  return use(send);
 }
 
 /** Seals the secret in an object that the TPM keeps in that slot. */
