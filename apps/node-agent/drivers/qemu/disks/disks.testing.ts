@@ -2,6 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import type { DiskSpec, JobOrder, RunSpec } from '#libs/control';
+import { assignPorts } from '#libs/domain/values/disk-ports';
+import type { DiskBus } from '#libs/instance-fields';
 import type { JobResult } from '../../driver';
 import { diskOf, runOf, type TestHost, until } from '../hosts.testing';
 import type { Placed } from '../migration/moves.testing';
@@ -16,12 +18,22 @@ const DEVICES = {
 /** Each disk's slot follows from the last letter of its name: `data-a` has the first. */
 const slotOf = (name: string): number => 0x0c + name.charCodeAt(name.length - 1) - 'a'.charCodeAt(0);
 
-export const devicesFor = (disks: readonly DiskSpec[]): Record<string, string> => ({
+const virtioDevicesFor = (disks: readonly DiskSpec[]): Record<string, string> => ({
   ...DEVICES,
   ...Object.fromEntries(
     disks.slice(1).map(({ name }) => [`disk:${name}`, `00:${slotOf(name).toString(16).padStart(2, '0')}.0`]),
   ),
 });
+
+export function devicesFor(disks: readonly DiskSpec[], bus: DiskBus = 'virtio', kept = {}): Record<string, string> {
+  const names = disks.map(({ name }) => `disk:${name}`);
+  return bus === 'virtio' ? virtioDevicesFor(disks) : { ...DEVICES, ...assignPorts(bus, names, kept) };
+}
+
+function devicesAfter(guest: Placed, change: (disks: DiskSpec[]) => DiskSpec[]): Record<string, string> {
+  const { disks, diskBus, hardware } = current(guest).run.spec;
+  return devicesFor(change(disks), diskBus, hardware?.devices);
+}
 
 export const newDisk = (name: string, disk: Partial<DiskSpec> = {}): DiskSpec =>
   diskOf(randomUUID(), { name, sizeMiB: 8, namespace: 'project', ...disk });
@@ -29,7 +41,13 @@ export const newDisk = (name: string, disk: Partial<DiskSpec> = {}): DiskSpec =>
 export function runWith(host: TestHost, disks: DiskSpec[], spec: Partial<RunSpec> = {}): Placed {
   const { cpus, machines } = host.driver.hardware;
   const cpu = cpus.find((name) => name === 'qemu64-v1') ?? cpus[0];
-  const hardware = { version: 2, machine: machines[0], cpu, display: 'vga', devices: devicesFor(disks) } as const;
+  const hardware = {
+    version: 2,
+    machine: machines[0],
+    cpu,
+    display: 'vga',
+    devices: devicesFor(disks, spec.diskBus),
+  } as const;
   return { host, run: runOf({ memoryMiB: 16, image: disks[0]!.image, disks, hardware, ...spec }) };
 }
 
@@ -56,11 +74,11 @@ export const perform = ({ host }: Placed, job: JobOrder, signal = new AbortContr
 export const current = ({ host, run }: Placed): Placed => ({ host, run: { ...run, spec: host.recordOf(run).spec } });
 
 export const attachJob = (guest: Placed, disk: DiskSpec): JobOrder =>
-  jobOf(guest, 'attach', [disk], { devices: devicesFor([...current(guest).run.spec.disks, disk]) });
+  jobOf(guest, 'attach', [disk], { devices: devicesAfter(guest, (disks) => [...disks, disk]) });
 
 export const detachJob = (guest: Placed, disk: DiskSpec): JobOrder =>
   jobOf(guest, 'detach', [disk], {
-    devices: devicesFor(current(guest).run.spec.disks.filter(({ id }) => id !== disk.id)),
+    devices: devicesAfter(guest, (disks) => disks.filter(({ id }) => id !== disk.id)),
   });
 
 export const qmp = ({ host, run }: Placed, execute: string, args: Record<string, unknown> = {}): Promise<unknown> =>
@@ -79,7 +97,8 @@ export const nodeCountOf = async (guest: Placed): Promise<number> =>
 
 export async function io(guest: Placed, name: string, command: string): Promise<void> {
   const { path } = (await devicesOf(guest)).get(name)!;
-  expect(await human(guest, `qemu-io -d ${path}/virtio-backend "${command}"`)).toBe('');
+  const holder = guest.run.spec.diskBus === 'virtio' ? `${path}/virtio-backend` : path;
+  expect(await human(guest, `qemu-io -d ${holder} "${command}"`)).toBe('');
 }
 
 /** Fills one block of 64 KiB with a byte, and syncs it. */
@@ -181,7 +200,7 @@ export const bootFrom = ({ host, run }: Placed, disks: readonly DiskSpec[]): Pro
   bootWith(
     host,
     disks.map((disk) => ({ ...disk, exists: true })),
-    { firmware: run.spec.firmware },
+    { firmware: run.spec.firmware, diskBus: run.spec.diskBus },
   );
 
 export async function kill({ host, run }: Placed): Promise<void> {
