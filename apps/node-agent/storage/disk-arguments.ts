@@ -38,6 +38,8 @@ export const deviceOptionsOf = (
   werror: isShared ? 'stop' : 'enospc',
   // A guest that saw a read fail, as after its host lost the lock, would take its disk for damaged.
   ...(isShared && { rerror: 'stop' }),
+  // QEMU 7.2 hangs for good if a pause, a snapshot or a migration finds a SATA disk amid a TRIM, so none is offered.
+  ...(bus === 'sata' && { discard_granularity: '0' }),
 });
 
 /** QEMU's arguments for a guest's disks. */

@@ -21,9 +21,10 @@ const aligned = (bytes: number): number => Math.ceil(bytes / 4) * 4;
 
 /** Where the records may lie. */
 function areaOf(file: Buffer): Buffer | undefined {
-  if (file.toString('latin1', VOLUME.signature, VOLUME.signature + 4) !== '_FVH') return undefined;
+  const signature = file.toString('latin1', VOLUME.signature, VOLUME.signature + 4);
+  if (signature !== '_FVH' || file.length < VOLUME.headerBytes + 2) return undefined;
   const store = file.subarray(file.readUInt16LE(VOLUME.headerBytes));
-  if (store.toString('hex', 0, 16) !== AUTHENTICATED_STORE) return undefined;
+  if (store.length < STORE.headerBytes || store.toString('hex', 0, 16) !== AUTHENTICATED_STORE) return undefined;
   return store.subarray(STORE.headerBytes, store.readUInt32LE(STORE.totalBytes));
 }
 

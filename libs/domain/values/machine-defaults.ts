@@ -10,6 +10,9 @@ export type MachineNeeds = Pick<InstanceSpec, (typeof REMEMBERED)[number]>;
 type Machine = MachineNeeds & Pick<InstanceSpec, 'firmware' | 'cores' | 'memoryMiB'>;
 type OfImage = Pick<Machine, 'firmware'> & Readonly<{ machine?: MachineNeeds }>;
 
+/** Debian's signed GRUB runs out of memory in 256 MiB. */
+const SIGNED_BOOT_MIB = 512;
+
 const WITHOUT_VIRTIO = { diskBus: 'sata', nicModel: 'e1000e' } as const;
 
 /** The installer of Windows 11 refuses a machine with less than 2 cores and 4 GiB. */
@@ -28,10 +31,10 @@ export function machineDefaults(request: Partial<Machine>, image?: OfImage): Mac
     ...BY_SYSTEM[os],
     ...(image?.machine?.os === os && { ...image.machine, firmware: image.firmware }),
   };
-  const { cores = usual.cores, memoryMiB = usual.memoryMiB } = request;
-  const { diskBus = usual.diskBus, nicModel = usual.nicModel } = request;
+  const { cores = usual.cores, diskBus = usual.diskBus, nicModel = usual.nicModel } = request;
   const { firmware = request.secureBoot || request.tpm ? 'uefi' : usual.firmware } = request;
   const { secureBoot = firmware === 'uefi' && usual.secureBoot, tpm = firmware === 'uefi' && usual.tpm } = request;
+  const { memoryMiB = Math.max(usual.memoryMiB, secureBoot || tpm ? SIGNED_BOOT_MIB : 0) } = request;
   return { os, cores, memoryMiB, diskBus, nicModel, firmware, secureBoot, tpm };
 }
 
