@@ -19,6 +19,7 @@ const PROGRAMS_BY_PACKAGE: Readonly<Record<string, readonly string[]>> = {
   'ntfs-3g': ['mkntfs'],
   gdisk: ['sgdisk'],
   udftools: ['mkudffs'],
+  'tpm2-tools': ['tpm2'],
   'libnbd-bin': ['nbdcopy', 'nbdinfo'],
   mtools: ['mformat', 'mcopy'],
   iproute2: ['ip', 'bridge'],

@@ -10,8 +10,8 @@ const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 
 /** They make the disks from which the tests read files, and read the disks that a host exports. */
 const DISK_PROGRAMS = ['sgdisk', 'mkfs.xfs', 'mkfs.btrfs', 'mkntfs', 'nbdcopy', 'nbdinfo'];
 
-/** They make the ISOs that the tests upload and boot. */
-const ISO_PROGRAMS = ['xorriso', 'mkudffs'];
+/** They make the ISOs that the tests upload and boot, or go on one. */
+const ISO_PROGRAMS = ['xorriso', 'mkudffs', 'tpm2'];
 const ISO_LOADERS = {
   isolinux: '/usr/lib/ISOLINUX/isolinux.bin',
   'syslinux-common': '/usr/lib/syslinux/modules/bios/ldlinux.c32',
