@@ -1,13 +1,18 @@
 // Opens a file, and sends its descriptor over the socket that is descriptor 3. That is the agent's connection to a QEMU's
-// monitor, where the next `add-fd` picks it up. Node.js cannot send a descriptor itself.
+// monitor, where the next `add-fd` or `getfd` picks it up. Node.js cannot send a descriptor itself.
 //
 // Usage: send-file read|write|create|append FILE [direct]
+//        send-file tap NAME
 #define _GNU_SOURCE
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/if_tun.h>
+#include <net/if.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -23,18 +28,32 @@ static int flags_of(const char *access) {
   errx(2, "no such access: %s", access);
 }
 
+// Root follows no link here, or whoever can write to shared storage could have any file handed over.
+static int open_file(const char *access, const char *path, int direct) {
+  int flags = flags_of(access) | O_NONBLOCK | (direct ? O_DIRECT : 0) | (geteuid() == 0 ? O_NOFOLLOW : 0);
+  struct stat found;
+  int file = open(path, flags, 0600);
+  if (file < 0 || fstat(file, &found)) err(1, "cannot open %s", path);
+  if (!S_ISREG(found.st_mode)) errx(1, "%s is not a plain file", path);
+  return file;
+}
+
+// With the flags that the jail gives the taps which a guest starts with.
+static int open_tap(const char *name) {
+  struct ifreq request = {.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR};
+  snprintf(request.ifr_name, sizeof request.ifr_name, "%s", name);
+  int tap = open("/dev/net/tun", O_RDWR);
+  if (tap < 0 || ioctl(tap, TUNSETIFF, &request)) err(1, "cannot open the tap %s", name);
+  return tap;
+}
+
 int main(int argc, char **argv) {
   program_invocation_short_name = "send-file";
   if (argc < 3) errx(2, "usage: send-file read|write|create|append FILE [direct]");
   // QEMU takes one connection at a time, so this must not keep that of a dead agent open.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL)) err(1, "cannot tie itself to its parent");
 
-  // Root follows no link here, or whoever can write to shared storage could have any file handed over.
-  int flags = flags_of(argv[1]) | O_NONBLOCK | (argc > 3 ? O_DIRECT : 0) | (geteuid() == 0 ? O_NOFOLLOW : 0);
-  struct stat found;
-  int file = open(argv[2], flags, 0600);
-  if (file < 0 || fstat(file, &found)) err(1, "cannot open %s", argv[2]);
-  if (!S_ISREG(found.st_mode)) errx(1, "%s is not a plain file", argv[2]);
+  int file = strcmp(argv[1], "tap") ? open_file(argv[1], argv[2], argc > 3) : open_tap(argv[2]);
 
   // A descriptor has to travel with a byte, and the monitor skips a space.
   struct iovec space = {" ", 1};

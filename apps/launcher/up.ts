@@ -134,6 +134,8 @@ async function storeTinyImage(client: Client, path: string, record: string): Pro
   }
   const target = { ref: 'tiny', query: { replace: true } };
   const { digest } = await client.upload(routes.uploadImage, target, createReadStream(path));
-  if (!ours) await client.call(routes.changeImage, { ref: 'tiny', body: { shared: true } });
+  // Its kernel reserves nothing for memory that may come, so even its smallest guests can have room to grow.
+  const body = { maxMemoryMiB: 16 * 1024, ...(!ours && { shared: true }) };
+  await client.call(routes.changeImage, { ref: 'tiny', body });
   await writeJsonFile(record, { path, digest });
 }

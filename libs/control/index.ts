@@ -1,5 +1,6 @@
 export * from './agent/agent';
 export * from './agent/guest';
+export * from './agent/live-change';
 export * from './agent/slot-reader';
 export type { Renewal } from './agent/lease';
 export * from './agent/poller';

@@ -92,7 +92,9 @@ export type InstanceSpec = Readonly<{
 }>;
 
 /** What a guest is started with. */
-const HARDWARE = { changes: 'stopped', sentIn: 'spec' } as const;
+const HARDWARE = { changes: 'next-boot', sentIn: 'spec' } as const;
+/** Its volumes. */
+const DISKS = { changes: 'stopped', sentIn: 'custom' } as const;
 /** What its disks and its seed are first made from. */
 const ORIGIN = { changes: 'unbuilt', sentIn: 'custom' } as const;
 /** What its host is chosen by. */
@@ -123,14 +125,13 @@ export const FIELDS = {
   image: { ...ORIGIN, kind: 'custom', default: null },
   imageDigest: { ...ORIGIN, kind: 'custom', default: null },
   diskMiB: {
-    ...HARDWARE,
-    sentIn: 'custom',
+    ...DISKS,
     kind: 'size',
     default: null,
     defaultHelp: "its image's size",
     help: 'Size of the root disk, such as 20G. Once made, it only grows',
   },
-  disks: { ...HARDWARE, sentIn: 'custom', kind: 'custom', default: [] },
+  disks: { ...DISKS, kind: 'custom', default: [] },
   storage: {
     ...ORIGIN,
     kind: 'text',
@@ -155,7 +156,7 @@ export const FIELDS = {
     defaultHelp: 'the best that its CPU pool offers',
     help: 'A CPU model, or host',
   },
-  nics: { ...ORIGIN, perMember: true, kind: 'custom', default: [] },
+  nics: { ...HARDWARE, sentIn: 'custom', perMember: true, kind: 'custom', default: [] },
   nicModel: {
     ...HARDWARE,
     kind: NIC_MODELS,

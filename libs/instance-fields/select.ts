@@ -59,6 +59,13 @@ export function copierOf<Name extends FieldName>(
   };
 }
 
+/** Those in which a guest may differ from its spec. */
+export const MACHINE_FIELDS = fieldsWith('changes', 'next-boot');
+
+export type MachineField = (typeof MACHINE_FIELDS)[number];
+
+export type MachineValues = Partial<Pick<InstanceSpec, MachineField>>;
+
 /** Those that a run's spec has as they are. */
 export const RUN_FIELDS = fieldsWith('sentIn', 'spec');
 

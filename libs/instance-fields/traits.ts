@@ -29,10 +29,12 @@ export type Traits = Readonly<{
    * When it may change.
    * - `any-time`: a group gives a new value to its members in place. For any other field it replaces them.
    * - `no-run`: the host of a run was chosen by it.
-   * - `stopped`: the guest sees it, so there must be no run and no saved memory.
+   * - `next-boot`: at any time, but a run or saved memory keeps what it has, until its host applies the change live or it
+   *   boots again. Meanwhile the change is pending.
+   * - `stopped`: there must be no run and no saved memory.
    * - `unbuilt`: only before the instance is first placed.
    */
-  changes: 'any-time' | 'no-run' | 'stopped' | 'unbuilt' | 'never';
+  changes: 'any-time' | 'no-run' | 'next-boot' | 'stopped' | 'unbuilt' | 'never';
   /**
    * How its host gets it, and tells it back to a log that has lost the instance.
    * - `spec`: as it is, in the spec that a run is started from.

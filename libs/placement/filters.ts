@@ -95,17 +95,27 @@ const disks: Filter<Demand> = ({ name }, { disksOn }) =>
 const apart: Filter<Demand> = ({ apartKeys }, { apartKey }) =>
   apartKey !== null && apartKeys.includes(apartKey) ? { code: 'not-apart' } : null;
 
-const ports: Filter<Demand> = (room, { ports: wanted, portsHeldIn }) => {
+type Size = Pick<Demand, 'cores' | 'memoryMiB'>;
+
+const ports: Filter<Pick<Demand, 'ports' | 'portsHeldIn'>> = (room, { ports: wanted, portsHeldIn }) => {
   if (wanted.length === 0 || (portsHeldIn !== null && portsHeldIn === room.portSpace)) return null;
   const port = wanted.find((each) => room.ports.includes(each));
   return port === undefined ? null : { code: 'port-taken', port };
 };
 
-const cores: Filter<Demand> = ({ freeCores }, demand) =>
+const cores: Filter<Size> = ({ freeCores }, demand) =>
   freeCores >= demand.cores ? null : { code: 'cores-short', needed: demand.cores, free: freeCores };
 
-const memory: Filter<Demand> = ({ freeMiB }, { memoryMiB }) =>
+const memory: Filter<Size> = ({ freeMiB }, { memoryMiB }) =>
   freeMiB >= memoryMiB ? null : { code: 'memory-short', neededMiB: memoryMiB, freeMiB };
+
+/** Why a guest that is on the host cannot have this much more. */
+export const findGrowthMisfits = (room: Room, more: Size & Pick<Demand, 'ports'>): Misfit[] =>
+  [
+    ports(room, { ...more, portsHeldIn: null }),
+    more.cores > 0 ? cores(room, more) : null,
+    more.memoryMiB > 0 ? memory(room, more) : null,
+  ].filter((misfit) => misfit !== null);
 
 const runs: Filter<Demand> = (room) =>
   room.runs < MAX_RUNS_PER_HOST ? null : { code: 'too-many-runs', limit: MAX_RUNS_PER_HOST };

@@ -1,9 +1,9 @@
 import { type ImageView, routes } from '#libs/contract';
 import { FIRMWARES } from '#libs/instance-fields';
-import { age, bytes, mebibytes, moment, UsageError } from '#libs/notation';
+import { age, bytes, mebibytes, moment, parseSizeMiB, UsageError } from '#libs/notation';
 import { allProjects, deleted, deleteVerb, noun, showVerb, verb } from '../core';
 import { argument, flag, openSource, option, requireAChange, required, toggle } from '../core/input';
-import { parseChoice, parsePath, parseRef, parseText } from '../core/input/values';
+import { orNone, parseChoice, parsePath, parseRef, parseText } from '../core/input/values';
 import { type Line, sheet, table, withProgress, withProjects } from '../core/output';
 import { followJob } from '../instances/job-progress';
 
@@ -37,6 +37,7 @@ const imageSheet = (view: ImageView): Line[] =>
     Disk: view.format === 'iso' ? null : mebibytes(view.virtualMiB),
     Format: view.format === 'qcow2' || view.format === 'iso' ? view.format : `qcow2, from ${view.format}`,
     Firmware: view.firmware,
+    'Max memory': view.maxMemoryMiB === undefined ? undefined : mebibytes(view.maxMemoryMiB),
     Digest: view.digest,
     Project: view.project + (view.shared ? ', and shared with all' : ''),
     Created: moment(view.createdAt),
@@ -142,7 +143,17 @@ const copy = verb({
 const set = verb({
   name: 'set',
   route: routes.changeImage,
-  inputs: { ref, description, firmware, shared: toggle('--shared', 'Let every project use it. Undo with --no-shared') },
+  inputs: {
+    ref,
+    description,
+    firmware,
+    shared: toggle('--shared', 'Let every project use it. Undo with --no-shared'),
+    maxMemoryMiB: option(
+      '--max-memory <size>',
+      "Let even its small guests grow to this while they run. Use '' to clear it",
+      orNone(parseSizeMiB),
+    ),
+  },
   examples: ['image set debian-12 --description Bookworm'],
   async run(session, { ref: given, ...body }) {
     requireAChange(body);

@@ -25,6 +25,7 @@ const FLAGS: Partial<Record<PlainField, string>> = {
 export const WHEN = {
   'any-time': '',
   'no-run': '. Stop it first',
+  'next-boot': '',
   stopped: '. Stop it first',
   unbuilt: '. Only before it first gets a host',
 };

@@ -10,6 +10,7 @@ export const imageView = (image: Image): ImageView => ({
   virtualMiB: image.virtualMiB,
   format: image.format,
   firmware: image.firmware,
+  maxMemoryMiB: image.maxMemoryMiB ?? undefined,
   description: image.description,
   shared: image.shared,
   createdAt: isoTime(image.createdAt),

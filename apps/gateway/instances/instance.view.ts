@@ -1,4 +1,11 @@
-import { AS_REQUESTED, type HardwareView, type InstanceView, isoTime, type PollView } from '#libs/contract';
+import {
+  AS_REQUESTED,
+  type HardwareView,
+  type InstanceView,
+  isoTime,
+  type PendingChangeView,
+  type PollView,
+} from '#libs/contract';
 import {
   describeReason,
   type Hardware,
@@ -6,13 +13,16 @@ import {
   imageNameOf,
   type Instance,
   LOCAL_POOL,
+  type PendingChange,
   type Poll,
   type Reason,
+  reasonFields,
 } from '#libs/domain';
-import { copierOf } from '#libs/instance-fields';
+import { copierOf, type InstanceSpec } from '#libs/instance-fields';
 
 /** What the instance's own record does not hold. */
 export type Live = Readonly<{ reason: Reason | null; stale: boolean; percent: number | null }> &
+  Readonly<{ pending: readonly PendingChange[] }> &
   Pick<InstanceView, 'group' | 'member'> &
   Partial<Pick<InstanceView, 'progress' | 'projectId' | 'diskHost'>>;
 
@@ -24,13 +34,22 @@ const pollView = ({ status, error, lastGoodAt }: Poll): PollView => ({
 
 const UNRECORDED: HardwareView = { version: 1, machine: null, cpu: null, display: null, devices: {} };
 
-const hardwareView = (hardware: Hardware): HardwareView => (hardware.version === 1 ? UNRECORDED : hardware);
+function hardwareView(hardware: Hardware): HardwareView {
+  if (hardware.version === 1) return UNRECORDED;
+  const { nics, growth, ...shown } = hardware;
+  return { ...shown, maxCores: growth?.maxCores, maxMemoryMiB: growth?.maxMemoryMiB };
+}
+
+function pendingView({ spec }: Instance, { field, applied, why }: PendingChange): PendingChangeView {
+  const shown = (has: InstanceSpec): unknown => (field === 'cdroms' ? has.cdroms.map(imageNameOf) : has[field]);
+  return { field, applied: shown(applied), wanted: shown(spec), ...reasonFields(why) };
+}
 
 const asRequested = copierOf(AS_REQUESTED);
 
 export function instanceView(
   instance: Instance,
-  { reason, stale, percent, progress = null, group, member, projectId, diskHost }: Live,
+  { reason, stale, percent, progress = null, group, member, projectId, diskHost, pending }: Live,
 ): InstanceView {
   const { spec, run, migration } = instance;
   const forwards = run?.forwards.length ? run.forwards : spec.forwards.map((each) => ({ ...each, hostAddress: null }));
@@ -74,6 +93,7 @@ export function instanceView(
     firmware: spec.firmware,
     cpu: spec.cpu ?? instance.defaultCpu,
     hardware: instance.hardware && hardwareView(instance.hardware),
+    pendingChanges: pending.map((change) => pendingView(instance, change)),
     sshKeys: spec.sshKeys,
     manual: spec.manual,
     ...asRequested(spec),

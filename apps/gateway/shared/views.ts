@@ -9,6 +9,7 @@ import {
   type Instance,
   type Job,
   ownerAt,
+  pendingChangesOf,
   type Reason,
   reasonIn,
 } from '#libs/domain';
@@ -54,6 +55,7 @@ export class Views {
       stale: this.isStale(run?.host),
       percent: (migration && this.reports.latest.progress[migration.target.id]) ?? null,
       progress: this.progressOf(instance),
+      pending: pendingChangesOf(this.reader.cluster, instance),
     });
   }
 
@@ -63,7 +65,8 @@ export class Views {
     const reason = reasonIn(instance) ?? pendingReasonOf(instance);
     const projectId = this.projectIdOf(instance);
     const diskHost = diskHostOf(this.reader.cluster, instance);
-    return instanceView(instance, { projectId, diskHost, reason, group, member, stale, percent: null, progress: null });
+    const pending = pendingChangesOf(this.reader.cluster, instance);
+    return instanceView(instance, { projectId, diskHost, reason, group, member, stale, percent: null, pending });
   }
 
   membershipOf(instance: Instance): Membership {

@@ -1,4 +1,5 @@
 import type { DesiredState, GuestStatus, JobOrder } from '#libs/control';
+import { LIVE_FEATURE } from '#libs/domain';
 import { Failure } from '#libs/runtime';
 import type { DiskPage } from '../storage';
 import type { Driver, JobResult, StatusListener, Survey } from './driver';
@@ -11,11 +12,12 @@ const done = (): Promise<void> => Promise.resolve();
 
 const noGuest = (): Promise<never> => Promise.reject(new Failure(NO_GUEST));
 
-function statusFor({ want, hold, send }: DesiredState): GuestStatus {
+function statusFor({ want, hold, send, change }: DesiredState): GuestStatus {
   if (want === 'shutdown' || want === 'gone') return { state: 'exited' };
   if (want === 'suspended') return { state: want };
   if (hold) return { state: 'starting', listening: NOWHERE, received: true };
-  return { state: want, forwards: [], transfer: send && { attempt: send.attempt, state: 'sent' } };
+  const changed = change && { attempt: change.attempt, error: null };
+  return { state: want, forwards: [], transfer: send && { attempt: send.attempt, state: 'sent' }, changed };
 }
 
 /** Boots nothing, and obeys at once. It exists to test and plan at scale. */
@@ -51,6 +53,7 @@ export class SimDriver implements Driver {
       'secure-boot',
       'tpm',
       'volumes',
+      LIVE_FEATURE,
       'cdroms',
     ];
     // A move between hosts waits to hear where its source listens.

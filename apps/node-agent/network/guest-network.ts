@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { DesiredState } from '#libs/control';
+import type { DesiredState, NicSpec, OpenForward, Run, RunSpec } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import type { RunFolder } from '../runs/run-folder';
+import { withEveryNic } from '../runs/run-record';
+import { linkExists, listBridges } from './bridge/links';
 import type { Networking } from './networking';
-import { nicsOf } from './nics';
+import { deviceOf, netdevOf, type Nic, nicsOf } from './nics';
 import { CheckForwards, type Listener } from './user/check-forwards';
 import { Forwards, type HumanMonitor } from './user/forwards';
 import { isUnfiltered } from './user/host-filter';
@@ -47,7 +49,7 @@ export class GuestNetwork {
     // Set first, so that a loss during the calls is not overlooked.
     this.isInForce = true;
     const outcomes = await Promise.allSettled([
-      this.host.setExposure(record, this.wanted.exposure, () => {
+      this.host.setExposure(await this.connected(), this.wanted.exposure, () => {
         this.isInForce = false;
         this.wake();
       }),
@@ -58,19 +60,60 @@ export class GuestNetwork {
     if (failure) this.isInForce = false;
   }
 
+  /** Makes the host's side of a NIC that `spec` adds, with its filters in force. No call may overlap with `enforce`. */
+  async connect(spec: RunSpec, nic: Nic): Promise<void> {
+    const run = { ...this.folder.record, spec };
+    if (nic.kind === 'user') await this.host.setAllowHost(run, this.wanted?.allowHost ?? []);
+    else await this.host.connect(run, nic, this.wanted?.exposure);
+  }
+
+  /** For once the guest no longer has it. No call may overlap with `enforce`. */
+  async disconnect(nic: Nic): Promise<void> {
+    if (nic.kind === 'bridge') await this.host.disconnect(this.folder.record, nic);
+  }
+
+  /** The options of a NIC's device, but for its address. */
+  async deviceOf(spec: RunSpec, nic: Nic): Promise<string> {
+    return deviceOf(nic, spec, nic.kind === 'bridge' ? await listBridges() : []);
+  }
+
+  /** Opens the forwards of `spec`. If a port cannot be had, the earlier ones are back. */
+  async tryForwards(spec: RunSpec): Promise<void> {
+    await this.forwards.moveTo(spec);
+    await this.forwards.openAll().catch(async (error: unknown) => {
+      await this.follow(this.folder.record.spec);
+      throw error;
+    });
+  }
+
+  /** The guest has these NICs and forwards from now on. Gives the forwards that are open. */
+  async follow(spec: RunSpec): Promise<OpenForward[]> {
+    this.isInForce = false;
+    await this.forwards.moveTo(spec);
+    return this.forwards.open();
+  }
+
   leases(): Promise<string[]> {
     return this.host.leases(this.folder.record);
   }
 
   /** Keeps a way from the host to this port of the guest open during the work. */
   async withPort(port: number, work: (route: Listener & { guestAddress: string }) => Promise<void>): Promise<void> {
-    const nics = nicsOf(this.folder.record);
-    const nic = nics.find((each) => each.kind === 'user');
-    if (nic)
-      return this.checks.during(`net${nics.indexOf(nic)}`, port, (via) => work({ ...via, guestAddress: nic.address }));
+    const nic = nicsOf(this.folder.record).find((each) => each.kind === 'user');
+    if (nic) return this.checks.during(netdevOf(nic), port, (via) => work({ ...via, guestAddress: nic.address }));
     // Never an address that the guest reports, or it could aim its host at anything.
     const [address] = await this.leases();
     if (address === undefined) throw new Failure('it has no address from drover or from a DHCP lease on its host');
     return work({ address, port, guestAddress: address });
+  }
+
+  /** While a NIC comes or goes, the record cannot say whether it has a tap. */
+  private async connected(): Promise<Run> {
+    const { record } = this.folder;
+    if (record.changing?.field !== 'nics') return record;
+    const run = withEveryNic(record);
+    const nics: NicSpec[] = [];
+    for (const nic of nicsOf(run)) if (nic.kind === 'user' || (await linkExists(nic.tap))) nics.push(nic.spec);
+    return { ...run, spec: { ...run.spec, nics } };
   }
 }

@@ -8,7 +8,7 @@ import { readLeases } from './bridge/dhcp-leases';
 import { type Bridge, linkExists, listBridges, whyNoTaps } from './bridge/links';
 import { tapSteps } from './bridge/tap';
 import { TapRules } from './bridge/tap-rules';
-import { type BridgedNic, bridgedNicsOf, type Nic, nicArguments, nicsOf } from './nics';
+import { type BridgedNic, bridgedNicsOf, type Nic, nicArguments, nicsOf, possibleTapsOf } from './nics';
 import { CHECK_NETWORK, isCheckAddress } from './user/forwards';
 import { writeHostFilter } from './user/host-filter';
 
@@ -74,11 +74,32 @@ export class Networking {
     }
   }
 
-  /** Makes the run's taps. Gives QEMU's arguments for `spec.nics[i]`: the netdev `net${i}`, and its device. */
+  /** Makes the run's taps. Gives QEMU's arguments for each NIC: its netdev, and its device. */
   async prepare(run: Run, jailed?: Pick<JailedCommand, 'tap' | 'preload'>): Promise<string[]> {
-    if (hasUserNic(run) && !this.options.isolateGuests) jailed?.preload(await ensureHelper('host-filter'));
+    const mayHaveUserNic = hasUserNic(run) || run.spec.hardware !== undefined;
+    if (mayHaveUserNic && !this.options.isolateGuests) jailed?.preload(await ensureHelper('host-filter'));
     const bridges = bridgedNicsOf(run).length > 0 ? await this.makeTaps(run) : [];
     return nicArguments(run, bridges, jailed?.tap);
+  }
+
+  /** Makes the tap of a NIC that a run is to get. It has its rules before it is up. */
+  async connect(run: Run, nic: BridgedNic, exposure: Exposure | undefined): Promise<void> {
+    await this.requirePrivilege();
+    const steps = tapSteps(nic, await listBridges(), process.geteuid?.() ?? 0);
+    try {
+      for (const { program, args } of steps) await runProgram(program, args);
+      await this.rulesOf(run).add(nic, bridgedNicsOf(run), exposure);
+      await runProgram('ip', ['link', 'set', 'dev', nic.tap, 'up']);
+    } catch (error) {
+      throw new Failure(`Cannot connect the guest to its bridge: ${messageOf(error)}`);
+    }
+  }
+
+  /** Safe to repeat. The tap goes first, so that it is never unfiltered. */
+  async disconnect(run: Run, nic: BridgedNic): Promise<void> {
+    await removeTap(nic);
+    const others = bridgedNicsOf(run).filter(({ tap }) => tap !== nic.tap);
+    await (others.length === 0 ? this.rulesOf(run).remove([nic]) : this.rulesOf(run).drop(nic));
   }
 
   /** Says what of its host the run may reach through its `user` NICs. Until then it reaches nothing at all. */
@@ -93,7 +114,7 @@ export class Networking {
   async setExposure(run: Run, exposure: Exposure | undefined, onLost: () => void = () => undefined): Promise<void> {
     if (bridgedNicsOf(run).length === 0) return;
     try {
-      await Object.assign(this.rulesOf(run), { onLost }).set(exposure);
+      await Object.assign(this.rulesOf(run), { onLost }).set(bridgedNicsOf(run), exposure);
     } catch (error) {
       const outcome = await setLinks(run, 'down').then(
         () => 'so it is cut off from its bridge',
@@ -108,12 +129,12 @@ export class Networking {
   /** For when the run's process is gone. Safe to repeat, and after a `prepare` that failed or never ran. */
   async release(run: Run): Promise<void> {
     const nics = bridgedNicsOf(run);
-    if (nics.length === 0) return;
     const rules = this.rulesOf(run);
     this.rules.delete(run.run);
+    if (nics.length === 0) return;
     // The taps go first, so that none is ever unfiltered.
     for (const nic of nics) await removeTap(nic);
-    await rules.remove();
+    await rules.remove(nics);
   }
 
   /** Lets go of the rules, which stay in force. */
@@ -136,7 +157,7 @@ export class Networking {
   }
 
   private rulesOf(run: Run): TapRules {
-    const rules = this.rules.get(run.run) ?? new TapRules(this.folderOf(run), bridgedNicsOf(run));
+    const rules = this.rules.get(run.run) ?? new TapRules(this.folderOf(run), possibleTapsOf(run.run));
     this.rules.set(run.run, rules);
     return rules;
   }
@@ -155,7 +176,7 @@ export class Networking {
     const steps = bridgedNicsOf(run).flatMap((nic) => tapSteps(nic, bridges, process.geteuid?.() ?? 0));
     try {
       for (const { program, args } of steps) await runProgram(program, args);
-      await this.rulesOf(run).set(undefined);
+      await this.rulesOf(run).set(bridgedNicsOf(run), undefined);
       await setLinks(run, 'up');
       return bridges;
     } catch (error) {

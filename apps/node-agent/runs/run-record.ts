@@ -1,6 +1,7 @@
 // What a host writes down of a run, for the next agent to go on from.
 import { z } from 'zod';
 import {
+  changeOrderSchema,
   diskIdSchema,
   diskSchema,
   endpointSchema,
@@ -8,6 +9,7 @@ import {
   idSchema,
   preferencesSchema,
   runSpecSchema,
+  specAfter,
 } from '#libs/control';
 import { processIdSchema } from '../system/process';
 
@@ -89,6 +91,9 @@ export const recordSchema = z.object({
   variablesNode: z.string().optional(),
   /** The disks that were `behind`, and now stand alone. */
   filled: z.array(diskIdSchema).optional(),
+  /** The live change that has been begun, and how the latest one ended. */
+  changing: changeOrderSchema.optional(),
+  changed: z.object({ attempt: idSchema, error: z.string().nullable(), cores: z.int().optional() }).optional(),
   /** What the run is reported as once its process is gone. */
   end: endSchema.optional(),
 });
@@ -99,3 +104,9 @@ export type RunRecord = Readonly<z.infer<typeof recordSchema>>;
 export type Switch = Readonly<z.infer<typeof switchSchema>>;
 export type Saving = Readonly<z.infer<typeof savingSchema>>;
 export type RecordChange = Partial<Omit<RunRecord, 'run' | 'instance'>>;
+
+/** With any NIC that it was being given, whose tap may have been made. */
+export function withEveryNic(record: RunRecord): RunRecord {
+  const spec = record.changing && specAfter(record.spec, record.changing);
+  return spec && spec.nics.length > record.spec.nics.length ? { ...record, spec } : record;
+}

@@ -8,8 +8,8 @@ import { Failure, lastWords } from '#libs/runtime';
 /** `create` is `write`, of a file that is made if it is missing. `append` is for a log, and makes it too. */
 export type FileAccess = 'read' | 'write' | 'create' | 'append';
 
-/** `direct` opens it past the host's cache. */
-export type FileToSend = Readonly<{ path: string; access: FileAccess; direct: boolean }>;
+/** `direct` opens it past the host's cache. The `path` of a tap is its name. */
+export type FileToSend = Readonly<{ path: string; access: FileAccess | 'tap'; direct: boolean }>;
 
 const TIMEOUT_MS = 60_000;
 

@@ -1,6 +1,6 @@
 import { type Firmware, FIRMWARES, IMAGE_FORMATS } from '#libs/domain';
 import { Page, ProjectListQuery, ProjectQuery } from '../shapes/common';
-import { Accepts, Has, Needs } from '../shapes/field';
+import { Accepts, Has, MayHave, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
 
 type Format = (typeof IMAGE_FORMATS)[number];
@@ -29,6 +29,8 @@ export class ChangeImageRequest {
   @Accepts(is.text(1024), 'For people') readonly description?: string;
   @Accepts(firmware, 'What new guests boot with, unless they ask otherwise') readonly firmware?: Firmware;
   @Accepts(is.flag, 'Any project may boot from it. For admins') readonly shared?: boolean;
+  @Accepts(is.orNull(is.integer(1, 2 ** 30)), 'The least default `maxMemoryMiB` of its guests, until it is replaced')
+  readonly maxMemoryMiB?: number | null;
 }
 
 export class CreateImageRequest {
@@ -61,6 +63,7 @@ export class ImageView extends BlobView {
   @Has(is.anyText, 'Its project') readonly project!: string;
   @Has(format, 'What it came as. A disk is kept as qcow2, and an `iso` as it is') readonly format!: Format;
   @Has(firmware, 'What its guests boot with, unless they ask otherwise') readonly firmware!: Firmware;
+  @MayHave(is.count, 'The least default `maxMemoryMiB` of its guests') readonly maxMemoryMiB?: number;
   @Has(is.anyText, 'For people') readonly description!: string;
   @Has(is.flag, 'Any project may boot from it') readonly shared!: boolean;
   @Has(is.time, 'When the name was made') readonly createdAt!: string;

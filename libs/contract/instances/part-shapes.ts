@@ -33,6 +33,14 @@ export class NicView {
   @Has(is.orNull(is.ipv4), 'Its own for life; null where DHCP decides') readonly address!: string | null;
 }
 
+export class PendingChangeView {
+  @Has(is.anyText, 'A field of the instance, such as `memoryMiB`') readonly field!: string;
+  @Has(is.anything, 'What the guest has') readonly applied!: unknown;
+  @Has(is.anything, 'What it will get') readonly wanted!: unknown;
+  @Has(is.anyText, 'What the change waits for') readonly reason!: string;
+  @Has(is.reasonCode, 'The code of `reason`. `change-under-way` ends by itself') readonly reasonCode!: ReasonCode;
+}
+
 export class MigrationView {
   @Has(is.anyText, 'The target host') readonly to!: string;
   @Has(is.oneOf(['queued', 'preparing', 'sending']), 'How far it has come') readonly phase!: string;

@@ -40,6 +40,7 @@ import {
   MigrationView,
   NicRequest,
   NicView,
+  PendingChangeView,
   PollView,
   ProgressView,
   TemplateDisk,
@@ -70,8 +71,10 @@ const cdrom: Rule = {
 
 /** A change may name any of these. */
 class InstanceFields {
-  @Accepts(cores, '1 by default. It changes only while there is no run') readonly cores?: number;
-  @Accepts(memoryMiB, '256 by default. It changes only while there is no run') readonly memoryMiB?: number;
+  @Accepts(cores, '1 by default. More are added while it runs, and fewer wait for its next boot')
+  readonly cores?: number;
+  @Accepts(memoryMiB, '256 by default. More is added while it runs, and less waits for its next boot')
+  readonly memoryMiB?: number;
   @Accepts(is.orNull(cores), 'The most cores that it can be given while it runs') readonly maxCores?: number | null;
   @Accepts(is.orNull(memoryMiB), 'The most memory that it can be given while it runs')
   readonly maxMemoryMiB?: number | null;
@@ -237,6 +240,8 @@ export class HardwareView {
   @Has(is.orNull(is.anyText), 'The CPU model, or `host`') readonly cpu!: string | null;
   @Has(is.orNull(is.anyText), 'The display adapter') readonly display!: string | null;
   @Has(is.labels, "The PCI address of each device, or a disk's port, such as `sata:0`") readonly devices!: Labels;
+  @MayHave(is.count, 'The most cores that it can be given before it boots again') readonly maxCores?: number;
+  @MayHave(is.count, 'The same for memory') readonly maxMemoryMiB?: number;
   @MayHave(is.listOf(is.anyText), 'Its Hyper-V enlightenments') readonly hyperv?: readonly string[];
   @MayHave(is.anyText, 'The time zone that its hardware clock keeps. Without it, that is UTC')
   readonly clockZone?: string;
@@ -281,6 +286,8 @@ class InstanceViewHead extends AsOf {
   @Has(is.oneOf(FIRMWARES), 'As requested') readonly firmware!: Firmware;
   @Has(is.orNull(is.anyText), 'As requested, or as fixed at its first placement') readonly cpu!: string | null;
   @Has(is.orNull(is.shaped(HardwareView)), 'What its latest boot applied') readonly hardware!: HardwareView | null;
+  @Has(is.listOf(is.shaped(PendingChangeView)), 'Where its guest does not have yet what the other fields say')
+  readonly pendingChanges!: readonly PendingChangeView[];
   @Has(is.listOf(is.anyText), 'As requested') readonly sshKeys!: readonly string[];
   @Has(is.flag, 'As requested') readonly manual!: boolean;
 }

@@ -20,6 +20,7 @@ import { type DiskJobAction, DiskJobs } from './disk-jobs';
 import type { GuestStatus, PollReport, Run } from './guest';
 import { desiredStateOf } from './desired-state';
 import { Lease } from './lease';
+import { specAfter } from './live-change';
 import { addRequests, hasBooted, reportOf, type RunRecord } from './report';
 import { HealthTracker } from './health-tracker';
 
@@ -107,7 +108,10 @@ export class Agent {
     const tracked = this.runs.get(run);
     if (!tracked || endsRun(tracked.status)) return;
     tracked.status = status;
+    const { change } = tracked.desired ?? {};
+    const isChanged = 'changed' in status && status.changed?.attempt === change?.attempt && !status.changed?.error;
     if ('spec' in status && status.spec) tracked.spec = status.spec;
+    else if (change && isChanged) tracked.spec &&= specAfter(tracked.spec, change);
     tracked.booted ||= hasBooted(status);
     this.hasNews = true;
   }

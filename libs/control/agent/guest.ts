@@ -1,4 +1,4 @@
-import type { Endpoint, OpenForward, Poll, Preferences, Transfer } from '#libs/domain';
+import type { ChangeOutcome, Endpoint, OpenForward, Poll, Preferences, Transfer } from '#libs/domain';
 import type { RunSpec } from '../protocol';
 
 export type { Endpoint, OpenForward, Transfer };
@@ -17,8 +17,8 @@ export type GuestStatus =
   | Readonly<{ state: 'starting'; listening?: Endpoint; received?: boolean; awaitsLock?: true; clients?: Clients }>
   /**
    * A guest that is stopped for a transfer still counts as `running`. `reason` is for a pause that nobody ordered.
-   * `transfer` is about the latest `save` or `send`, for as long as that is ordered. It has a `spec` once jobs have
-   * changed its disks. `filled` names the disks that were `behind`, and now stand alone.
+   * `transfer` is about the latest `save` or `send`, for as long as that is ordered. It has a `spec` once that
+   * has changed. `filled` names the disks that were `behind`, and now stand alone.
    */
   | Readonly<{
       state: 'running' | 'paused';
@@ -26,6 +26,8 @@ export type GuestStatus =
       reason?: string;
       transfer?: Transfer;
       filled?: readonly string[];
+      /** How the latest live change ended. */
+      changed?: ChangeOutcome;
       clients?: Clients;
       spec?: RunSpec;
     }>

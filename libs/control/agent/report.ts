@@ -38,6 +38,7 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   if (status.reason !== undefined) reported.reason = status.reason;
   if (status.transfer) reported.transfer = status.transfer;
   if (status.filled) reported.filled = status.filled;
+  if (status.changed) reported.changed = status.changed;
   if (health) reported.health = health;
   if (drained) reported.drained = drained;
   if (!poll) return reported;

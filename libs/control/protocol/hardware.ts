@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { DISK_PORT_PATTERN, ENLIGHTENMENTS, MODEL_PATTERN, UUID_PATTERN } from '#libs/domain';
-import { idSchema } from './fields';
+import { DISK_PORT_PATTERN, ENLIGHTENMENTS, MAX_NICS, MEMORY_SLOTS, MODEL_PATTERN, UUID_PATTERN } from '#libs/domain';
+import { idSchema, macSchema } from './fields';
 
 export const modelSchema = z.string().regex(MODEL_PATTERN);
 
-const addressSchema = z.string().regex(/^00:(0[1-9a-f]|1[0-9a-e])\.0$/);
+const addressSchema = z.string().regex(/^0[01]:(0[1-9a-f]|1[0-9a-e])\.0$/);
 
 const devicesSchema = z
   .record(z.string().regex(/^[\w:-]{1,64}$/), addressSchema.or(z.string().regex(DISK_PORT_PATTERN)))
@@ -13,6 +13,23 @@ const devicesSchema = z
     return new Set(addresses).size === addresses.length;
   }, 'two devices have one address');
 
+const nicNumberSchema = z
+  .int()
+  .min(0)
+  .max(MAX_NICS - 1);
+
+const nicPlacesSchema = z
+  .array(z.object({ mac: macSchema, number: nicNumberSchema, subnet: nicNumberSchema.nullable() }))
+  .max(MAX_NICS)
+  .readonly();
+
+const growthSchema = z.object({
+  maxCores: z.int32().positive(),
+  maxMemoryMiB: z.int32().positive(),
+  addedCores: z.int32().nonnegative(),
+  dimmsMiB: z.array(z.int32().positive()).max(MEMORY_SLOTS).readonly(),
+});
+
 /** Version 2. A run without it is of version 1. */
 export const hardwareSchema = z.object({
   version: z.literal(2),
@@ -20,6 +37,8 @@ export const hardwareSchema = z.object({
   cpu: modelSchema,
   display: z.literal('vga'),
   devices: devicesSchema,
+  nics: nicPlacesSchema.optional(),
+  growth: growthSchema.optional(),
   hyperv: z.array(z.enum(ENLIGHTENMENTS)).readonly().optional(),
   clockZone: z.string().max(64).optional(),
 });
@@ -31,7 +50,7 @@ export const originSchema = z.strictObject({
   identity: identitySchema,
   hardware: z
     .discriminatedUnion('version', [
-      z.object({ version: z.literal(1), disks: z.int().positive().optional() }),
+      z.object({ version: z.literal(1), disks: z.int().positive().optional(), nics: nicPlacesSchema.optional() }),
       hardwareSchema,
     ])
     .nullable(),

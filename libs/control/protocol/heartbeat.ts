@@ -139,6 +139,7 @@ const runSchema = z.object({
   /** The disks that were `behind`, and now hold all their data, durably. */
   filled: optional(z.array(diskIdSchema).max(16).readonly()),
   health: optional(z.object({ care: idSchema, state: z.enum(HEALTH_STATES), reason: words(300).nullable() })),
+  changed: optional(z.object({ attempt: idSchema, error: words(300).nullable(), cores: optional(size) })),
   drained: optional(z.object({ attempt: idSchema, error: words(300).nullable() })),
   hook: optional(hookReportSchema),
   guest: optional(guestSchema),

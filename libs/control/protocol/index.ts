@@ -5,6 +5,7 @@ export * from './hardware';
 export * from './heartbeat';
 export * from './hooks';
 export * from './imports';
+export * from './live-change';
 export * from './orders';
 export * from './pools';
 export * from './preferences';

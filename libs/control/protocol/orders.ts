@@ -5,6 +5,7 @@ import { healthPolicySchema } from './health-policy';
 import { blobSchema, clientSchema, endpointSchema, idSchema, migrationKeySchema, seenSchema } from './fields';
 import { hookOrderSchema, portRangeSchema } from './hooks';
 import { importOrderSchema } from './imports';
+import { changeOrderSchema } from './live-change';
 import { preferencesSchema } from './preferences';
 import { poolOrderSchema, purgeSchema } from './pools';
 import { diskSchema, memoryFileSchema, runSpecSchema, sourceSchema, tpmStateSchema } from './spec';
@@ -25,6 +26,8 @@ const desiredStateSchema = z.object({
       disks: z.array(z.string()).readonly().optional(),
     })
     .optional(),
+  /** Change it while it runs. Until its outcome is reported, it is ordered neither saved nor sent. */
+  change: changeOrderSchema.optional(),
   /** It is a migration's target, and must not execute. The switch-over takes this away. */
   hold: z.boolean().optional(),
   /** Its Ceph clients that the log has. A guest writes through no other, so it waits until this names them all. */

@@ -85,6 +85,15 @@ const WORDS = {
       : `its host ${v.host} is silent, and ${v.fence}`,
   'freeze-failed': (v: Text<'error'>) => v.error,
 
+  // Changes of hardware that are pending.
+  'change-under-way': (v: Text<'host'>) => `waiting for ${v.host} to apply it`,
+  'change-waits': (v: Text<'until'>) => `it is applied once ${v.until}`,
+  'change-needs-boot': (v: Text<'why'>) => `it is applied at the next boot, as ${v.why}`,
+  'change-failed': (v: Text<'error'>) =>
+    `it could not be applied live: ${v.error.replace(/\.$/, '')}. Ask for it again, or restart the instance`,
+  'being-changed': (v: Text<'host' | 'instance'>) =>
+    `${v.host} is changing the hardware of ${v.instance}; try again when that is done`,
+
   // Migrations and drains.
   'migration-queued': (v: Text<'to'>) => `waiting for its turn to move to ${v.to}`,
   'migration-preparing': (v: Text<'to'>) => `waiting for ${v.to} to get ready`,

@@ -2,7 +2,9 @@
 // build what is applied, since a guest's memory fits no other machine.
 import type { DiskBus } from '#libs/instance-fields';
 import { assignPorts, diskPortOf } from './disk-ports';
+import type { Growth } from './growth';
 import { type InstanceSpec, ROOT_DISK } from './instance-spec';
+import type { NicPlace } from './nic-places';
 import type { SystemHardware } from './system-hardware';
 
 /** As a CPU model: the host's own processor, with all its features. */
@@ -17,18 +19,28 @@ export const MODEL_PATTERN = /^[A-Za-z0-9][\w.-]{0,63}$/;
  */
 export type Devices = Readonly<Record<string, string>>;
 
+/** The parts that change while it runs. Without `nics`, each has the place that follows from their order. */
+type Changeable = Readonly<{ devices: Devices; nics?: readonly NicPlace[]; growth?: Growth }>;
+
+export type HardwareEdit = Partial<Changeable>;
+
+export type RecordedHardware = Readonly<{ version: 2; machine: string; cpu: string; display: 'vga' }> &
+  Changeable &
+  SystemHardware;
+
 /**
  * Version 1 is left to the host: it is what 0.1.0 built, and what an agent that offers no hardware builds. Devices get
- * their addresses in order, so `disks` keeps how many it last booted with, once it has been given more.
+ * their addresses in order, so `disks` and `nics` keep what it last booted with, once it has been given others.
  */
-export type Hardware =
-  | Readonly<{ version: 1; disks?: number }>
-  | (Readonly<{ version: 2; machine: string; cpu: string; display: 'vga'; devices: Devices }> & SystemHardware);
+export type Hardware = Readonly<{ version: 1; disks?: number; nics?: readonly NicPlace[] }> | RecordedHardware;
+
+export const editHardware = (hardware: Hardware | null, edit: HardwareEdit): Hardware | null =>
+  hardware?.version === 2 ? { ...hardware, ...edit } : hardware;
 
 export const VERSION_1: Hardware = { version: 1 };
 
 export const diskDevice = (name: string): string => `disk:${name}`;
-export const nicDevice = (index: number): string => `nic:${index}`;
+export const nicDevice = (number: number): string => `nic:${number}`;
 
 /** The bus that a machine has its disks on. */
 export const diskBusOf = (devices: Devices): DiskBus => diskPortOf(devices[diskDevice(ROOT_DISK)])?.bus ?? 'virtio';
@@ -36,23 +48,36 @@ export const diskBusOf = (devices: Devices): DiskBus => diskPortOf(devices[diskD
 type Parts = Pick<InstanceSpec, 'disks' | 'nics' | 'diskBus'>;
 
 /**
- * The first slot that each kind of device tries. The root disk and the first NIC are where version 1 has them in a guest
- * with one disk, so images made from such guests keep their NIC's name. The seed comes after every disk, so that Linux
- * calls the first extra one vdb.
+ * The first slot that each kind of device tries. The root disk is where version 1 has it. The seed comes after every
+ * disk, so that Linux calls the first extra one vdb.
  */
 const FIRST_SLOT = { agent: 1, root: 2, nic: 4, disk: 12, seed: 0x19, rng: 0x1a, display: 0x1b, tablet: 0x1d } as const;
 
-const addressOf = (slot: number): string => `00:${slot.toString(16).padStart(2, '0')}.0`;
+const addressOf = (slot: number, bus = '00'): string => `${bus}:${slot.toString(16).padStart(2, '0')}.0`;
+
+/** Nothing can be plugged into the root bus, or taken out, while a guest runs. So a new NIC goes behind the bridge. */
+const nicAddressOf = (number: number): string => addressOf(FIRST_SLOT.nic + number, '01');
+
+export const isOnRootBus = (nicAddress: string | undefined): boolean => nicAddress?.startsWith('00:') === true;
 
 /** A device keeps the address that it has, and a new one takes a free slot. */
-export function assignAddresses({ disks, nics, diskBus }: Parts, before: Devices): Devices {
+export function assignAddresses(
+  { disks, nics, diskBus }: Parts,
+  before: Devices,
+  places?: readonly NicPlace[],
+): Devices {
+  const numbers = places?.map(({ number }) => number) ?? nics.map((_, index) => index);
   const diskNames = [ROOT_DISK, ...disks.map(({ name }) => name)].map(diskDevice);
   const ports = diskBus === 'virtio' ? {} : assignPorts(diskBus, diskNames, before);
-  const kept = { ...Object.fromEntries(Object.entries(before).filter(([, at]) => !diskPortOf(at))), ...ports };
+  const kept: Devices = {
+    ...Object.fromEntries(numbers.map((number) => [nicDevice(number), nicAddressOf(number)])),
+    ...Object.fromEntries(Object.entries(before).filter(([, at]) => !diskPortOf(at))),
+    ...ports,
+  };
   const firstSlots: (readonly [string, number])[] = [
     ['agent', FIRST_SLOT.agent],
     [diskDevice(ROOT_DISK), FIRST_SLOT.root],
-    ...nics.map((_, index) => [nicDevice(index), FIRST_SLOT.nic] as const),
+    ...numbers.map((number) => [nicDevice(number), FIRST_SLOT.nic] as const),
     ...disks.map(({ name }) => [diskDevice(name), FIRST_SLOT.disk] as const),
     ['seed', FIRST_SLOT.seed],
     ['rng', FIRST_SLOT.rng],
@@ -73,7 +98,7 @@ type Built = Readonly<{ spec: Parts; hardware: Hardware | null }>;
 
 /** Its record, in a form that stays true when disks are added or copied elsewhere. */
 export const settledHardware = ({ spec, hardware }: Built): Hardware | null =>
-  hardware?.version === 1 ? { version: 1, disks: hardware.disks ?? 1 + spec.disks.length } : hardware;
+  hardware?.version === 1 ? { ...hardware, disks: hardware.disks ?? 1 + spec.disks.length } : hardware;
 
 /** Where the guest last saw its devices. Version 1 had the agent's port, the disks, the seed and the NICs in a row. */
 export function addressesSeenBy(instance: Built): Devices {
@@ -83,6 +108,8 @@ export function addressesSeenBy(instance: Built): Devices {
   const firstNic = FIRST_SLOT.root + disks.length + 1;
   return Object.fromEntries([
     ...disks.map((name, index) => [diskDevice(name), addressOf(FIRST_SLOT.root + index)] as const),
-    ...instance.spec.nics.map((_, index) => [nicDevice(index), addressOf(firstNic + index)] as const),
+    ...(hardware.nics ?? instance.spec.nics).map(
+      (_, index) => [nicDevice(index), addressOf(firstNic + index)] as const,
+    ),
   ]);
 }

@@ -2,6 +2,7 @@
 import type { HookReport } from './hook-report';
 import type { FoundMachine } from './import';
 import type { OpenForward } from './instance-spec';
+import type { ChangeOutcome } from './live-change';
 
 export const RUN_STATES = ['starting', 'running', 'paused', 'exited', 'failed', 'suspended'] as const;
 
@@ -48,6 +49,7 @@ export type RunReport = Readonly<{
   clients?: readonly string[];
   transfer?: Transfer;
   filled?: readonly string[];
+  changed?: ChangeOutcome;
   health?: Health;
   drained?: DrainOutcome;
   hook?: HookReport;

@@ -1,4 +1,5 @@
 // What is kept of a guest at one instant.
+import type { MachineValues } from '#libs/instance-fields';
 import type { Hardware } from './hardware';
 import type { Freeze } from './run-report';
 
@@ -13,8 +14,12 @@ export type MemoryOrigin = Readonly<{
 /** A guest's saved memory. It lies in the pool of its root disk. */
 export type Memory = MemoryOrigin & Readonly<{ id: string; host: string }>;
 
-/** `machine` is a fingerprint of all that the guest saw of its request. Its memory fits no other. */
-export type SnapshotMemory = MemoryOrigin & Readonly<{ sizeMiB: number; hardware: Hardware | null; machine: string }>;
+/**
+ * `machine` is a fingerprint of all that the guest saw. Its memory fits no other. `applied` is where that was not what its
+ * spec wanted.
+ */
+export type SnapshotMemory = MemoryOrigin &
+  Readonly<{ sizeMiB: number; hardware: Hardware | null; machine: string; applied?: MachineValues }>;
 
 /** `tag` names it in the disks, so that no user's text has to. One of a stopped instance has no `freeze`. */
 export type Snapshot = Readonly<{

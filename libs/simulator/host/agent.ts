@@ -22,7 +22,7 @@ import { Watchdog } from './watchdog';
 
 export const HOST_SIZE = { cores: 4, memoryMiB: 4096 } as const;
 
-const FEATURES = ['shared-storage', 'migration', 'jobs', 'volumes', 'backups', 'instant-restore'];
+const FEATURES = ['shared-storage', 'migration', 'jobs', 'volumes', 'backups', 'instant-restore', 'live-changes'];
 const HARDWARE = { cpus: ['qemu64'], machines: ['pc-q35-7.2'], processor: 'simulated' } as const;
 const POOLS = [LOCAL_POOL, SHARED_POOL].map((name) => ({ name, totalMiB: 1_000_000, freeMiB: 1_000_000 }));
 const WITH_SLOT = { features: [...FEATURES, 'fencing'], fencingFault: undefined };

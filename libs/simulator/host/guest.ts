@@ -1,5 +1,13 @@
 // One QEMU, as the driver handles it. It has none of QEMU's locks, so the protocol alone must keep the promises.
-import type { DesiredState, GuestStatus, Run, Transfer } from '#libs/control';
+import {
+  type ChangeOrder,
+  type DesiredState,
+  type GuestStatus,
+  type Run,
+  specAfter,
+  type Transfer,
+} from '#libs/control';
+import type { ChangeOutcome } from '#libs/domain';
 import type { Random } from '../world/random';
 import type { DiskData } from './disk-data';
 
@@ -35,10 +43,12 @@ export class Guest {
   private booted = false;
   private desired: DesiredState | undefined;
   private transfer: Transfer | undefined;
+  private changing: string | undefined;
+  private changed: ChangeOutcome | undefined;
 
   constructor(
     readonly machine: GuestHost,
-    /** A job may change its disks. */
+    /** A job may change its disks, and a live change its other hardware. */
     public run: Run,
   ) {}
 
@@ -70,6 +80,7 @@ export class Guest {
       state: stage === 'paused' ? 'paused' : 'running',
       forwards: [],
       transfer,
+      ...(this.changed && { changed: this.changed, spec: this.run.spec }),
       ...(filled.length > 0 && { filled }),
     };
   }
@@ -99,6 +110,7 @@ export class Guest {
     if (attempt !== undefined) return attempt === this.transfer?.attempt ? undefined : this.depart(attempt, desired);
     this.transfer = undefined;
     this.enter(want === 'paused' ? 'paused' : 'executing');
+    if (desired.change && desired.change.attempt !== this.changing) this.change(desired.change);
     // Some guests ignore the power button.
     if (want === 'shutdown' && this.machine.world.random.chance(0.8)) this.later(() => this.stop());
   }
@@ -110,6 +122,17 @@ export class Guest {
   private stop(): void {
     if (this.isInUse) this.machine.world.tell({ kind: 'stopped', guest: this });
     this.finish({ state: 'exited', booted: this.booted });
+  }
+
+  private change(order: ChangeOrder): void {
+    const { attempt } = order;
+    this.changing = attempt;
+    this.later(() => {
+      const error = this.machine.isFaulty() ? 'QEMU refused it' : null;
+      if (error === null) this.run = { ...this.run, spec: specAfter(this.run.spec, order) };
+      this.changed = { attempt, error };
+      this.machine.onChange(this);
+    });
   }
 
   private depart(attempt: string, { send, save }: DesiredState): void {

@@ -68,12 +68,12 @@ export class Monitor {
     }
   }
 
-  /** Sends a file, and runs `add-fd` on the same connection. Calls must not overlap. */
-  async addFile(file: FileToSend, args: object): Promise<unknown> {
+  /** Sends a file, and runs the command that takes it on the same connection. Calls must not overlap. */
+  async addFile(file: FileToSend, args: object, command: 'add-fd' | 'getfd' = 'add-fd'): Promise<unknown> {
     const { channel, ready } = this.connect();
     await ready;
     await channel.send(file);
-    return channel.call('add-fd', args, ADD_FILE_TIMEOUT_MS);
+    return channel.call(command, args, ADD_FILE_TIMEOUT_MS);
   }
 
   /** Cuts the connections of a migration and of its disks' copies, even if QEMU is stuck in a write to one of them. */

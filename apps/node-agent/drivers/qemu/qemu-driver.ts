@@ -15,7 +15,7 @@ import {
   type StateFiles,
   type StreamPurpose,
 } from '#libs/control';
-import { type Check, endsRun, type HardwareOffer, type Preferences } from '#libs/domain';
+import { type Check, endsRun, type HardwareOffer, LIVE_FEATURE, type Preferences } from '#libs/domain';
 import { chooseAccelerator } from '#libs/jail';
 import { Failure, logFailure, messageOf, repeat } from '#libs/runtime';
 import type { Fencing } from '../../fencing';
@@ -121,6 +121,7 @@ export class QemuDriver implements Driver {
     const [network, space] = await Promise.all([networking.survey(), storage.survey()]);
     const features = [
       ...['migration', 'jobs', 'volumes', 'instant-restore', 'backups', 'cdroms'],
+      LIVE_FEATURE,
       ...(sharedDir ? ['shared-storage'] : []),
       ...firmwareFeatures(),
       ...network.features,

@@ -1,5 +1,6 @@
 import { type Exposure, MAX_FORWARDS, type OpenForward, type RunSpec } from '#libs/control';
 import { Failure } from '#libs/runtime';
+import { netdevOf, nicPlacesOf } from '../nics';
 
 /** QEMU itself holds the forwards, and changes them at commands of its human monitor. */
 export type HumanMonitor = Readonly<{ human(commandLine: string): Promise<string> }>;
@@ -41,8 +42,10 @@ export function inOrderOf(wanted: readonly Forward[], open: readonly OpenForward
   return open.toSorted((a, b) => rank(a) - rank(b));
 }
 
-/** What is wanted and not open. Fixed ports lead, so that the kernel cannot pick one of them as a free port. */
-export function missingFrom(wanted: readonly Forward[], open: readonly OpenForward[]): Forward[] {
+type Gap = Readonly<{ missing: Forward[]; surplus: OpenForward[] }>;
+
+/** Fixed ports lead, so that the kernel cannot pick one of them as a free port. */
+function gapBetween(wanted: readonly Forward[], open: readonly OpenForward[]): Gap {
   const unclaimed = [...open];
   const claim = (forward: Forward): boolean => {
     const index = unclaimed.findIndex(
@@ -50,8 +53,13 @@ export function missingFrom(wanted: readonly Forward[], open: readonly OpenForwa
     );
     return index >= 0 && unclaimed.splice(index, 1).length > 0;
   };
-  return wanted.toSorted((a, b) => Number(!a.hostPort) - Number(!b.hostPort)).filter((forward) => !claim(forward));
+  const inTurn = wanted.toSorted((a, b) => Number(!a.hostPort) - Number(!b.hostPort));
+  return { missing: inTurn.filter((forward) => !claim(forward)), surplus: unclaimed };
 }
+
+/** What is wanted and not open. */
+export const missingFrom = (wanted: readonly Forward[], open: readonly OpenForward[]): Forward[] =>
+  gapBetween(wanted, open).missing;
 
 export type ForwardPlan = Readonly<{ wanted: readonly Forward[]; overflows: boolean }>;
 
@@ -70,7 +78,13 @@ export function planForwards(own: readonly Forward[], ports: Exposure['ports']):
 }
 
 const surplusOf = (wanted: readonly Forward[], open: readonly OpenForward[]): OpenForward[] =>
-  open.filter((forward) => !wanted.some((other) => isSamePort(other, forward)));
+  gapBetween(wanted, open).surplus;
+
+/** That of the first NIC on a `user` network, which has the forwards. */
+function netdevIn(spec: RunSpec): string | undefined {
+  const place = nicPlacesOf(spec).find(({ subnet }) => subnet !== null);
+  return place && netdevOf(place);
+}
 
 /** The forwarded ports of one guest. QEMU is asked what is open, so each step is safe to repeat. */
 export class Forwards {
@@ -79,10 +93,12 @@ export class Forwards {
   private knowsExposure = false;
   /** QEMU has been asked since this agent began. The last one may have died before it recorded a port. */
   private hasLooked = false;
+  private exposure: Exposure | undefined;
+  private netdev = netdevIn(this.spec);
 
   constructor(
     private readonly monitor: HumanMonitor,
-    private readonly spec: RunSpec,
+    private spec: RunSpec,
     private readonly address: string,
   ) {}
 
@@ -95,12 +111,21 @@ export class Forwards {
   /** Says what `open` is to bring about from now on. */
   follow(exposure: Exposure | undefined): void {
     this.knowsExposure = true;
-    this.plan = planForwards(this.spec.forwards, exposure && this.nic >= 0 ? exposure.ports : []);
+    this.exposure = exposure;
+    this.plan = planForwards(this.spec.forwards, exposure && this.netdev ? exposure.ports : []);
+  }
+
+  /** The same for other NICs or forwards. If another NIC is to have them, they are closed here. */
+  async moveTo(spec: RunSpec): Promise<void> {
+    if (this.netdev && netdevIn(spec) !== this.netdev) await this.close(await this.list());
+    this.spec = spec;
+    this.netdev = netdevIn(spec);
+    this.follow(this.exposure);
   }
 
   isMetBy(open: readonly OpenForward[]): boolean {
     const { wanted } = this.plan;
-    if (this.nic < 0 || !this.knowsExposure) return true;
+    if (!this.netdev || !this.knowsExposure) return true;
     return this.hasLooked && missingFrom(wanted, open).length === 0 && surplusOf(wanted, open).length === 0;
   }
 
@@ -109,16 +134,14 @@ export class Forwards {
    * gives all that are open.
    */
   async open(due: (forward: Forward) => boolean = () => true): Promise<OpenForward[]> {
-    const { nic } = this;
+    const { netdev } = this;
     const { wanted } = this.plan;
-    if (nic < 0 && wanted.length === 0) return [];
-    if (nic < 0) throw new Failure('Forwarded ports need a NIC on a user network, and it has none.');
+    if (!netdev && wanted.length === 0) return [];
+    if (!netdev) throw new Failure('Forwarded ports need a NIC on a user network, and it has none.');
     const before = await this.list();
-    for (const { protocol, hostAddress, hostPort } of surplusOf(wanted, before)) {
-      await this.monitor.human(`hostfwd_remove net${nic} ${protocol}:${hostAddress}:${hostPort}`);
-    }
+    await this.close(surplusOf(wanted, before));
     for (const forward of missingFrom(wanted, before).filter(due)) {
-      await this.monitor.human(`hostfwd_add net${nic} ${forwardRule(forward, this.address)}`);
+      await this.monitor.human(`hostfwd_add ${netdev} ${forwardRule(forward, this.address)}`);
     }
     const open = inOrderOf(wanted, await this.list());
     this.hasLooked = true;
@@ -133,8 +156,9 @@ export class Forwards {
     throw new Failure(`Cannot forward ${missing.protocol} ${port} of ${this.address}: it is in use, or not permitted.`);
   }
 
-  private get nic(): number {
-    return this.spec.nics.findIndex(({ bridge }) => bridge === null);
+  private async close(forwards: readonly OpenForward[]): Promise<void> {
+    for (const { protocol, hostAddress, hostPort } of forwards)
+      await this.monitor.human(`hostfwd_remove ${this.netdev ?? ''} ${protocol}:${hostAddress}:${hostPort}`);
   }
 
   private async list(): Promise<OpenForward[]> {

@@ -3,7 +3,7 @@ import {
   type Command,
   endsRun,
   hasNewProfile,
-  hasOtherDisks,
+  hasOtherHardware,
   hasWonAfterAll,
   type Host,
   isNews,
@@ -32,7 +32,7 @@ export function reconcile(
       known &&
       host.awaited &&
       (hasWonAfterAll(known, reported) ||
-        (instances.has(reported.run) && hasOtherDisks(cluster, known, reported.guest ?? {})));
+        (instances.has(reported.run) && hasOtherHardware(cluster, known, reported.guest ?? {})));
     if (known && !isOutdated) {
       if (isNews(known, { cluster, report: reported, now: 0 }) || unitAwaiting(cluster, known, reported.hook))
         news.push(reported);

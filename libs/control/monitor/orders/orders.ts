@@ -17,7 +17,7 @@ import {
 import type { Grant, Orders, RunOrder, RunSpec, ShortOrders } from '../../protocol';
 import { jobOrdersOf, offersOf, poolOrdersOf } from './disk-orders';
 import { networkOrdersOf } from './network-orders';
-import { incomingSpecOf, specOf } from './spec';
+import { changeOrderOf, incomingSpecOf, specOf } from './spec';
 import { exposureOrderOf, hookOrderOf, trustedAddressesFor } from './unit-orders';
 
 // These keep the orders inside one message. What is left out follows as the host gets through the rest.
@@ -147,7 +147,9 @@ function orderOf(cluster: Cluster, instance: Instance, run: Run, policy: HealthP
   if (policy) order.care = policy.id;
   const drain = policy && unfailedDrainOf(run);
   if (drain) order.drain = drain.attempt;
-  if (run.want === 'suspended' && run.saveAttempt !== undefined) {
+  if (run.change) order.change = changeOrderOf(cluster, instance, run);
+  if (run.want === 'suspended' && run.change) order.want = run.paused?.reason === null ? 'paused' : 'running';
+  else if (run.want === 'suspended' && run.saveAttempt !== undefined) {
     order.save = { attempt: run.saveAttempt, to: { id: memoryIdOf(run), storage: spec.storage } };
   }
   if (migration?.endpoint && secrets.migrationKey !== undefined) {

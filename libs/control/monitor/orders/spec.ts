@@ -1,17 +1,19 @@
 // All that a host needs in order to start a run.
 import {
+  appliedSpecOf,
   type Cluster,
   disksOf,
   hostNamed,
   identityOf,
   type Instance,
+  isEnding,
   type Migration,
   type Nic,
   rangeOf,
   type Run,
 } from '#libs/domain';
 import { runFieldsOf } from '#libs/instance-fields';
-import type { NicSpec, RunSpec } from '../../protocol';
+import type { ChangeOrder, NicSpec, RunSpec } from '../../protocol';
 import { mediaOf } from './cdrom-orders';
 import {
   blobOf,
@@ -31,7 +33,8 @@ function nicSpecOf(cluster: Cluster, { network: name, mac, address }: Nic): NicS
 }
 
 export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): RunSpec {
-  const { spec, project, user, memory, hardware, secrets } = instance;
+  const { project, user, memory, hardware, secrets } = instance;
+  const spec = appliedSpecOf(instance);
   const isRecorded = hardware?.version === 2;
   return {
     project,
@@ -57,6 +60,14 @@ export function specOf(cluster: Cluster, instance: Instance, { guarded }: Run): 
     // Last, since V8 takes ten times as long to add fields to a copy.
     ...runFieldsOf(spec),
   };
+}
+
+/** A restored log may have a step open that its host has long gone past, which the roll call finds out. */
+export function changeOrderOf(cluster: Cluster, instance: Instance, run: Run): ChangeOrder | undefined {
+  if (!run.change || isEnding(run) || hostNamed(cluster, run.host)?.awaited) return undefined;
+  const { attempt, field, value, hardware } = run.change;
+  const after = specOf(cluster, { ...instance, applied: { ...instance.applied, ...value } }, run);
+  return { attempt, field, to: { [field]: after[field] }, hardware };
 }
 
 /** Undefined while it waits for its source to offer layers. */

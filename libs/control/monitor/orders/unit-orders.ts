@@ -4,6 +4,7 @@ import {
   charmOf,
   type Cluster,
   exposedPortsOf,
+  heldSpecOf,
   hookCountOf,
   hostsOf,
   unitAddressesIn,
@@ -37,7 +38,8 @@ export function hookOrderOf(cluster: Cluster, { id, run }: Instance): Pick<RunOr
 /** Only guests with addresses on a bridge have any use for them. */
 export function trustedAddressesFor(cluster: Cluster, instances: readonly Instance[]): Orders['insiders'] {
   const projects = new Set<string>();
-  for (const { id, project, spec } of instances) {
+  for (const instance of instances) {
+    const [{ id, project }, spec] = [instance, heldSpecOf(instance)];
     if (projects.has(project) || spec.driver === 'sim' || cluster.units.of(id).length === 0) continue;
     if (spec.nics.some(({ network }) => cluster.networks.named(network)[0]?.kind === 'bridge')) projects.add(project);
   }

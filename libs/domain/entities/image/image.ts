@@ -21,16 +21,25 @@ type Naming = Readonly<{ name: string; project: string; description: string; sha
 /** What its guests boot with, unless they ask otherwise, and the blob that their UEFI variables start from. */
 export type BootNeeds = Readonly<{ firmware: Firmware; variablesDigest: string | null; machine?: MachineNeeds }>;
 
+/** How far its guests' memory can grow by default, even if they are small. It does not outlast a replacement. */
+type Growing = Readonly<{ maxMemoryMiB?: number | null }>;
+
 /** A name for a blob. Instances keep the digest that they were made from, so replacing an image changes none. */
-export type Image = Stamp & ImageContent & BootNeeds & Naming & Readonly<{ removed: boolean }>;
+export type Image = Stamp & ImageContent & BootNeeds & Naming & Growing & Readonly<{ removed: boolean }>;
 
 export type ImageFact =
   | Fact<'image.stored', ImageContent & BootNeeds & Naming>
-  | Fact<'image.changed' | 'image.deleted', Naming & Partial<Pick<BootNeeds, 'firmware'>>>;
+  | Fact<'image.changed' | 'image.deleted', Naming & Growing & Partial<Pick<BootNeeds, 'firmware'>>>;
 
 function evolveImage(image: Image | undefined, event: ImageFact & Logged): Image {
   if (event.type === 'image.stored')
-    return { ...(image ?? firstStamp(event)), ...nextStamp(event), ...event.data, removed: false };
+    return {
+      ...(image ?? firstStamp(event)),
+      ...nextStamp(event),
+      ...event.data,
+      maxMemoryMiB: undefined,
+      removed: false,
+    };
   assert(image, `${event.stream}: ${event.type} came before image.stored`);
   return { ...image, ...nextStamp(event), ...event.data, removed: event.type === 'image.deleted' };
 }

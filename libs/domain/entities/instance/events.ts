@@ -5,11 +5,16 @@ import { without } from '../../basics/dictionary';
 import { type Fact, firstStamp, idOf, type Logged, type Stamp, streamOf } from '../../basics/entity';
 import { describeReason, type Reason } from '../../basics/reason';
 import type { InstanceSpec } from '../../values/instance-spec';
+import type { LiveValues } from '../../values/live-change';
+import { appliedAtRest } from './applied';
 import type { Condition, Instance, InstanceSecrets, InstanceState, InstanceStatus } from './instance';
 
 export const INSTANCE_STEPS = {
   'instance.adopted': 'The log took on what a host really runs',
   'instance.changed': 'Its request was changed',
+  'instance.applying': 'Its host was told to change its hardware while it runs',
+  'instance.applied': 'Its host reports that the guest has that change',
+  'instance.apply-failed': 'That failed, and the change is pending',
   'instance.queued': 'It waits for a host again',
   'instance.placed': 'It was given a host and a new run',
   'instance.launching': 'Its host has begun to start it, or has begun or ceased to wait for the lock on its disk',
@@ -76,6 +81,7 @@ type Summary = Condition &
     user: string;
     host: string | null;
     run: string | null;
+    /** These two are what the guest has, even while a change is pending. */
     cores: number;
     memoryMiB: number;
   }>;
@@ -83,6 +89,8 @@ type Summary = Condition &
 /** What some events say beyond the summary. The fold reads only `spec`. */
 export type EventDetails = Readonly<{
   spec?: Partial<InstanceSpec>;
+  /** What a live change gives the guest. */
+  change?: LiveValues;
   addresses?: readonly string[];
   from?: string;
   to?: string;
@@ -121,8 +129,14 @@ export function conditionOf(state: InstanceState, why: Reason | null, meter: Con
   return { state, reason: why && describeReason(why), reasonCode: why?.code ?? null, meter };
 }
 
-function summarize({ spec, project, user }: NewInstance, run: Instance['run'], condition: Condition): Summary {
-  const { name, cores, memoryMiB } = spec;
+function summarize(
+  { spec, project, user }: NewInstance,
+  run: Instance['run'],
+  applied: Instance['applied'],
+  condition: Condition,
+): Summary {
+  const { name } = spec;
+  const [cores, memoryMiB] = [applied?.cores ?? spec.cores, applied?.memoryMiB ?? spec.memoryMiB];
   const { state, reason, reasonCode, meter } = condition;
   const host = run?.host ?? null;
   return { name, project, user, state, reason, reasonCode, host, run: run?.id ?? null, cores, memoryMiB, meter };
@@ -140,6 +154,7 @@ export const UNPLACED: InstanceStatus = {
   memory: null,
   cpuPool: null,
   hardware: null,
+  applied: null,
   defaultCpu: null,
   identity: null,
   migration: null,
@@ -158,7 +173,7 @@ type NewInstance = Pick<InstanceDraft, 'id' | 'project' | 'user' | 'spec' | 'goa
 export function created(instance: NewInstance, secrets: InstanceSecrets, reason: Reason | null = null): InstanceFact {
   const { spec, goal, member, predecessor, home, hardware, defaultCpu, identity, snapshots, job } = instance;
   const state = goal === 'stopped' ? 'stopped' : 'pending';
-  const summary = summarize(instance, null, conditionOf(state, reason));
+  const summary = summarize(instance, null, null, conditionOf(state, reason));
   const status = {
     goal,
     ...(member && { member }),
@@ -184,9 +199,12 @@ export function step(
   type: StepType,
   instance: InstanceDraft,
   condition: Condition,
-  status: Partial<InstanceStatus>,
+  changes: Partial<InstanceStatus>,
 ): StepFact {
-  const summary = summarize(instance, status.run === undefined ? instance.run : status.run, condition);
+  const [run, had] = [or(changes.run, instance.run), or(changes.applied, instance.applied)];
+  const applied = had && !run ? appliedAtRest(had, or(changes.memory, instance.memory) !== null) : had;
+  const status = applied === had ? changes : { ...changes, applied };
+  const summary = summarize(instance, run, applied, condition);
   return { type, stream: instanceStream(instance), data: Object.assign(summary, { status }) };
 }
 
@@ -202,7 +220,8 @@ export function sameStateStep(
 }
 
 export function withDetails(fact: StepFact, details: EventDetails): StepFact {
-  const { name = fact.data.name, cores = fact.data.cores, memoryMiB = fact.data.memoryMiB } = details.spec ?? {};
+  const sizes = { ...details.spec, ...fact.data.status.applied };
+  const { name = fact.data.name, cores = fact.data.cores, memoryMiB = fact.data.memoryMiB } = sizes;
   return { ...fact, data: { ...fact.data, ...details, name, cores, memoryMiB } };
 }
 
@@ -253,6 +272,7 @@ export const assemble = (
   memory: or(changed.memory, old.memory),
   cpuPool: or(changed.cpuPool, old.cpuPool),
   hardware: or(changed.hardware, old.hardware),
+  applied: or(changed.applied, old.applied),
   defaultCpu: or(changed.defaultCpu, old.defaultCpu),
   identity: or(changed.identity, old.identity),
   migration: or(changed.migration, old.migration),

@@ -1,9 +1,11 @@
+import type { MachineValues } from '#libs/instance-fields';
 import type { Stamp } from '../../basics/entity';
 import type { ReasonFields, WordedReason } from '../../basics/reason';
 import type { Hardware } from '../../values/hardware';
 import type { Identity } from '../../values/identity';
 import type { InstanceSpec, OpenForward, Storage } from '../../values/instance-spec';
 import type { HostJobKind } from '../../values/job-kind';
+import type { LiveChange, LiveField } from '../../values/live-change';
 import type { Endpoint, Health, Poll } from '../../values/run-report';
 import type { Memory, Snapshot } from '../../values/snapshot';
 import type { HostFile } from '../../values/stored-file';
@@ -68,6 +70,10 @@ export type Run = Readonly<{
   gateFault?: string;
   /** Why the last thing that was asked of it failed. */
   setback?: WordedReason;
+  /** What its host is changing in it just now. */
+  change?: LiveChange;
+  /** Why it could not be given what is wanted of these fields. It is tried again when one is asked for again. */
+  failedChanges?: Readonly<Partial<Record<LiveField, string>>>;
   /** Why it is being stopped, if its owner did not ask. */
   stoppedFor?: WordedReason;
   /** The targets of a drain's migrations that failed. `drain` is where in the log that drain began. */
@@ -157,6 +163,8 @@ export type InstanceStatus = Readonly<{
   cpuPool: string | null;
   /** What its latest boot applied, or what it had before it was exported. */
   hardware: Hardware | null;
+  /** What its run or its saved memory has, in the fields where that is not what `spec` wants. */
+  applied: MachineValues | null;
   /** The CPU model that was fixed for it, as its request names none. */
   defaultCpu: string | null;
   /** That of the instance which it was exported from. Without one, its identity follows from its id. */

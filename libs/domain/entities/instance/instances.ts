@@ -6,6 +6,7 @@ import { type Amounts, amountsOf, NOTHING, plus } from '../../values/amounts';
 import { digestsOf, SERVICE_LABEL } from '../../values/instance-spec';
 import { sizeOfSnapshot } from '../../values/snapshot';
 import { SHARED_POOL } from '../../values/stored-file';
+import { appliedSpecOf, heldSpecOf } from './applied';
 import { evolveInstance, INSTANCE_STEPS, type InstanceFact } from './events';
 import type { Instance, InstanceState } from './instance';
 import { hostPortsOf } from './ports';
@@ -85,10 +86,12 @@ export function siblingKeyOf(instance: Instance): string | null {
   return memberKeyOf(instance) ?? (service === undefined ? null : `${instance.project}:${service}`);
 }
 
-/** What it was asked for, with its snapshots and its saved memory. */
-function chargeOf({ spec, snapshots, memory }: Instance): Amounts {
-  const asked = amountsOf(spec);
-  const keptMiB = snapshots.reduce((sum, each) => sum + sizeOfSnapshot(each), memory ? spec.memoryMiB : 0);
+/** What it was asked for or still has, with its snapshots and its saved memory. */
+function chargeOf(instance: Instance): Amounts {
+  const { snapshots, memory } = instance;
+  const asked = amountsOf(heldSpecOf(instance));
+  const savedMiB = memory ? appliedSpecOf(instance).memoryMiB : 0;
+  const keptMiB = snapshots.reduce((sum, each) => sum + sizeOfSnapshot(each), savedMiB);
   return keptMiB === 0 ? asked : { ...asked, diskMiB: asked.diskMiB + keptMiB };
 }
 
@@ -171,11 +174,13 @@ export class Instances extends Registry<Instance> {
   override put(instance: Instance): void {
     const before = this.get(instance.id);
     if (before) this.tally(before, -1);
-    if (before?.spec.nics !== instance.spec.nics) {
+    const holdsOther = before?.applied !== instance.applied || before.run?.change !== instance.run?.change;
+    if (holdsOther || before.spec.nics !== instance.spec.nics) {
       if (before) this.tallyNics(before, -1);
       this.tallyNics(instance, 1);
     }
-    if (before?.spec !== instance.spec || before.snapshots !== instance.snapshots || before.memory !== instance.memory)
+    const { spec, snapshots, memory } = instance;
+    if (holdsOther || before.spec !== spec || before.snapshots !== snapshots || before.memory !== memory)
       this.charge(before, instance);
     if (before && before.spec.name !== instance.spec.name) this.rename(before, instance);
     super.put(instance);
@@ -238,7 +243,9 @@ export class Instances extends Registry<Instance> {
   }
 
   /** A fixed port is taken wherever the instance holds room. One that the kernel picked is known once it is open. */
-  private tallyPorts({ spec, run, migration, remnants }: Instance, sign: Sign): void {
+  private tallyPorts(instance: Instance, sign: Sign): void {
+    const { run, migration, remnants } = instance;
+    const spec = heldSpecOf(instance);
     if (spec.forwards.length === 0 && !run?.forwards.length) return;
     const take = (host: string, forwards: Instance['spec']['forwards']): void => {
       for (const port of hostPortsOf(forwards)) count(this.occupancy(host).ports, port, sign);
@@ -248,7 +255,7 @@ export class Instances extends Registry<Instance> {
   }
 
   private occupy(host: string, instance: Instance, sign: Sign): MutableOccupancy {
-    const occupancy = this.hold(host, instance.spec, sign);
+    const occupancy = this.hold(host, heldSpecOf(instance), sign);
     count(occupancy.types, typeOfRole(instance.spec.role), sign);
     const siblings = siblingKeyOf(instance);
     if (siblings !== null) count(occupancy.siblings, siblings, sign);
@@ -274,8 +281,9 @@ export class Instances extends Registry<Instance> {
     return occupancy;
   }
 
-  private tallyNics({ project, spec }: Instance, sign: Sign): void {
-    for (const { network, mac, address } of spec.nics) {
+  private tallyNics(instance: Instance, sign: Sign): void {
+    const { project } = instance;
+    for (const { network, mac, address } of heldSpecOf(instance).nics) {
       const counts = this.nics.get(network) ?? new Map<string, number>();
       count(counts, project, sign);
       if (counts.size > 0) this.nics.set(network, counts);

@@ -1,5 +1,6 @@
 // The invariants that a log can show to hold, checked on each change of an instance.
 import type { Change, Cluster, ClusterEvent } from '../../cluster';
+import { heldSpecOf } from '../../entities/instance/applied';
 import type { Instance, InstanceState, Run } from '../../entities/instance/instance';
 import { roomOf } from '../placement/demand';
 import { isHostUp } from '../runs/with-run';
@@ -61,12 +62,17 @@ export function newRuns({ before, after, event }: InstanceChange): Run[] {
 /** A host that shrinks is overfull by nobody's choice, and so is one whose guest is adopted. */
 function room(audited: InstanceChange): string | null {
   if (CORRECTIONS.includes(audited.event.command.type)) return null;
-  for (const run of newRuns(audited)) {
+  const { before, after } = audited;
+  const [had, held] = [heldSpecOf(before ?? after), heldSpecOf(after)];
+  const [tookCores, tookMemory] = [held.cores > had.cores, held.memoryMiB > had.memoryMiB];
+  const begun = newRuns(audited);
+  for (const run of tookCores || tookMemory ? runsOf(after) : begun) {
+    const isNew = begun.includes(run);
     const [host] = audited.cluster.hosts.named(run.host);
     if (!host) return `was put on ${run.host}, which was not registered`;
     const { cores, freeCores, memoryMiB, freeMiB } = roomOf(audited.cluster, host);
-    if (freeCores < 0) return `took ${run.host} to ${cores - freeCores} cores, of ${cores}`;
-    if (freeMiB < 0) return `took ${run.host} to ${memoryMiB - freeMiB} MiB, of ${memoryMiB}`;
+    if (freeCores < 0 && (isNew || tookCores)) return `took ${run.host} to ${cores - freeCores} cores, of ${cores}`;
+    if (freeMiB < 0 && (isNew || tookMemory)) return `took ${run.host} to ${memoryMiB - freeMiB} MiB, of ${memoryMiB}`;
   }
   return null;
 }

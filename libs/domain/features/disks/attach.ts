@@ -2,6 +2,7 @@
 import type { ExtraDisk } from '#libs/instance-fields';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import { Cluster } from '../../cluster';
+import { appliedSpecOf } from '../../entities/instance/applied';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import type { Instance, InstanceState } from '../../entities/instance/instance';
 import { type Volume, volumeChanged } from '../../entities/volume/volume';
@@ -10,6 +11,7 @@ import { ROOT_DISK } from '../../values/instance-spec';
 import { checkSpec } from '../instances/create';
 import { busyDisks, findInstance, wrongState } from '../instances/find';
 import { beginJob } from '../jobs/begin';
+import { busyChanging } from '../live/steps';
 import { asExtraDisk, checkLeavable, diskHostOf } from '../volumes/disks';
 import { aboutVolume, busyVolume } from '../volumes/find';
 import { checkRoom } from '../volumes/space';
@@ -45,7 +47,7 @@ function checkChangeable(
     return refuse('wrong-state', `${spec.name} has run since before it could take this live. Stop it first`);
   if (run && hardware?.version === 2 && diskBusOf(hardware.devices) === 'sata')
     return refuse('wrong-state', `${spec.name} has SATA disks, which cannot come or go while it runs. Stop it first`);
-  return busyDisks(cluster, instance);
+  return busyDisks(cluster, instance) ?? busyChanging(instance);
 }
 
 function checkReach(cluster: Cluster, volume: Volume, instance: Instance): Refused | null {
@@ -62,9 +64,10 @@ function checkReach(cluster: Cluster, volume: Volume, instance: Instance): Refus
   return isOfItsKind ? null : refuse('conflict', `only one of ${volume.name} and ${spec.name} is simulated`);
 }
 
-function devicesWith({ hardware, spec }: Instance, disks: readonly ExtraDisk[]): Devices | undefined {
+function devicesWith(instance: Instance, disks: readonly ExtraDisk[]): Devices | undefined {
+  const [{ hardware }, spec] = [instance, appliedSpecOf(instance)];
   if (hardware?.version !== 2) return undefined;
-  return assignAddresses({ ...spec, disks, diskBus: diskBusOf(hardware.devices) }, hardware.devices);
+  return assignAddresses({ ...spec, disks, diskBus: diskBusOf(hardware.devices) }, hardware.devices, hardware.nics);
 }
 
 const withDisks = (instance: Instance, disks: readonly ExtraDisk[]): StepFact =>

@@ -1,17 +1,22 @@
 // Snapshots of all of an instance's disks, and copying the disks out.
+import { except, type InstanceSpec, MACHINE_FIELDS, pick } from '#libs/instance-fields';
+import { isSame } from '../../basics/differences';
 import { fingerprintOf } from '../../basics/fingerprint';
 import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
 import { accept, Cluster, type Context, type Decision } from '../../cluster';
 import type { Host } from '../../entities/host/host';
+import { appliedSpecOf } from '../../entities/instance/applied';
 import { memoryIdOf } from '../../entities/instance/files';
 import type { Instance, InstanceState } from '../../entities/instance/instance';
 import type { MemoryFile } from '../../entities/job/job';
 import type { Volume } from '../../entities/volume/volume';
+import { growthFrom } from '../../values/amounts';
 import { ROOT_DISK } from '../../values/instance-spec';
 import type { Snapshot } from '../../values/snapshot';
 import { aboutInstance, busyDisks, type Rule, wrongState } from '../instances/find';
 import { beginJob } from '../jobs/begin';
 import { workerFor } from '../jobs/worker';
+import { busyChanging } from '../live/steps';
 import { memoryOriginOf } from '../placement/hardware';
 import { QuotaBudget } from '../tenancy/quota';
 import { isWorthKeeping, type Purging } from '../volumes/discard';
@@ -46,9 +51,19 @@ export function hostFor(
   return busyDisks(cluster, instance) ?? workerFor(cluster, { project, name: spec.name, volumes, instance, isOld });
 }
 
-/** All that the guest sees of its request. */
-const machineOf = ({ spec: { cores, memoryMiB, diskMiB, disks, nics, firmware, cpu } }: Instance): string =>
-  fingerprintOf({ cores, memoryMiB, diskMiB, disks, nics, firmware, cpu });
+const SEEN_BY_GUEST = [...except(MACHINE_FIELDS, ['forwards']), ...(['diskMiB', 'disks'] as const)];
+
+const machineOf = (spec: InstanceSpec): string => fingerprintOf(pick(spec, SEEN_BY_GUEST));
+
+/** What was pending at the snapshot is pending again, if the instance can still hold what the guest had then. */
+function fitsMemoryOf(cluster: Cluster, { project, spec }: Instance, { memory }: Snapshot): boolean {
+  const then = { ...spec, ...memory?.applied };
+  return (
+    memory?.machine === machineOf(then) &&
+    then.nics.every((nic) => spec.nics.some((own) => isSame(own, nic))) &&
+    new QuotaBudget(cluster, project).take(growthFrom(spec, then)) === null
+  );
+}
 
 type Take = SnapshotRef & Readonly<{ memory?: boolean; scheduled?: boolean }>;
 
@@ -65,13 +80,17 @@ export const take: Rule<Take> = (instance, { snapshot: name, memory = false, sch
   if (memory && keepsFilesToItself(cluster, host.name, spec.storage))
     return refuse('conflict', `Ceph holds no saved memory, and ${host.name} has no shared folder for it`, 'memory');
   // Its size is known only afterwards, so a project needs some quota left.
-  const refusal = new QuotaBudget(cluster, project).takeDisk(memory ? spec.memoryMiB : Math.min(1, volumes.length));
+  const built = appliedSpecOf(instance);
+  const refusal =
+    (memory ? busyChanging(instance) : null) ??
+    new QuotaBudget(cluster, project).takeDisk(memory ? built.memoryMiB : Math.min(1, volumes.length));
   if (refusal) return refusal;
   const saved = {
     ...memoryOriginOf(instance, host),
-    sizeMiB: spec.memoryMiB,
+    sizeMiB: built.memoryMiB,
     hardware: instance.hardware,
-    machine: machineOf(instance),
+    machine: machineOf(built),
+    ...(instance.applied && { applied: instance.applied }),
   };
   const snapshot: Snapshot = {
     ...{
@@ -103,7 +122,7 @@ export const revertSnapshot = aboutInstance<SnapshotRef & Purging>((instance, co
   const keeps = !command.purge && spec.driver !== 'sim' && knowsVolumes(host) && isWorthKeeping(cluster, volumes);
   const targets = keeps ? volumes.map(({ shortName }) => `${id}-${shortName}`) : undefined;
   // Memory fits no other machine than it was saved from. The disks alone are then as after a power cut.
-  const file = snapshot.memory?.machine === machineOf(instance) && memoryFileOf(volumes, snapshot);
+  const file = fitsMemoryOf(cluster, instance, snapshot) && memoryFileOf(volumes, snapshot);
   const memory = file ? { from: file, to: { id: memoryIdOf({ id }), storage: file.storage } } : undefined;
   return beginJob(cluster, { id, kind: 'revert', host, volumes, instance, details: { snapshot, targets, memory } });
 });

@@ -19,7 +19,12 @@ export type StoreImage = Readonly<{
 }> &
   Partial<BootNeeds>;
 export type CopyImage = ImageRef & Readonly<{ name: string }>;
-type ImageChanges = Readonly<{ description?: string; shared?: boolean; firmware?: Firmware }>;
+type ImageChanges = Readonly<{
+  description?: string;
+  shared?: boolean;
+  firmware?: Firmware;
+  maxMemoryMiB?: number | null;
+}>;
 
 export const findImage = (cluster: Cluster, { project, image }: ImageRef, field?: string): Image | Refused =>
   theOne(cluster.images.matching(image, project), 'image', image, field);
@@ -122,7 +127,7 @@ const aboutImage = decidersAbout('image', findImage);
 export const changeImage = aboutImage<ImageChanges>((image, changes) => {
   const { id, name, project } = image;
   const { description = image.description, shared = image.shared, firmware = image.firmware } = changes;
-  const data = { name, project, description, shared, firmware };
+  const data = { name, project, description, shared, firmware, maxMemoryMiB: changes.maxMemoryMiB };
   return differences<Image>(image, data) ? [{ type: 'image.changed', stream: streamOf('image', id), data }] : [];
 });
 

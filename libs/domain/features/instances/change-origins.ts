@@ -1,6 +1,7 @@
 // What an instance is first built from. It can change for as long as no host has been asked to build it.
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import type { Cluster, Context } from '../../cluster';
+import { heldSpecOf } from '../../entities/instance/applied';
 import type { Instance } from '../../entities/instance/instance';
 import { DEFAULT_NETWORK } from '../../entities/network/network';
 import type { InstanceRequest, InstanceSpec, Nic } from '../../values/instance-spec';
@@ -66,19 +67,32 @@ function imageOf(cluster: Cluster, instance: Instance, asked: Asked): Origins | 
   return bootedFrom(image, diskMiB, firmware);
 }
 
-/** A NIC that stays on its network keeps its MAC and its address, unless others are asked for. */
+/**
+ * A NIC that stays on its network keeps its MAC and its address, unless others are asked for. It is known by its MAC, or
+ * else by its place in the list, or else by its network. One that the guest has yet to let go of may be asked for again.
+ */
 function nicsOf(
   cluster: Cluster,
   instance: Instance,
   asked: readonly Partial<Nic>[],
   context: Context,
 ): Nic[] | Refused {
-  const { project, spec } = instance;
+  const held = heldSpecOf(instance).nics;
+  const unclaimed = new Set(held);
+  const owns: (Nic | undefined)[] = [];
+  const match = (isIt: (own: Nic, request: Partial<Nic>, index: number) => boolean): void =>
+    asked.forEach((request, index) => {
+      const network = findNetwork(cluster, request.network ?? DEFAULT_NETWORK);
+      if (isRefused(network) || owns[index]) return;
+      const own = [...unclaimed].find((nic) => nic.network === network.name && isIt(nic, request, index));
+      if (own && unclaimed.delete(own)) owns[index] = own;
+    });
+  match((own, { mac }) => own.mac === mac?.toLowerCase().replaceAll('-', ':'));
+  match((own, _, index) => own === instance.spec.nics[index]);
+  match((_, { mac }) => mac === undefined);
   const requests = asked.map((request, index) => {
-    const network = findNetwork(cluster, request.network ?? DEFAULT_NETWORK);
-    const own = spec.nics[index];
-    if (isRefused(network) || own?.network !== network.name) return request;
-    return { ...request, mac: request.mac ?? own.mac, address: request.address ?? own.address };
+    const own = owns[index];
+    return own ? { ...request, mac: request.mac ?? own.mac, address: request.address ?? own.address } : request;
   });
-  return new NicAllocator(cluster, project, context.newId, spec.nics).allocate(requests);
+  return new NicAllocator(cluster, instance.project, context.newId, held).allocate(requests);
 }

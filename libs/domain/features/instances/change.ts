@@ -1,14 +1,12 @@
-import { except, FIELD_NAMES, type FieldName, fieldsWith, pick } from '#libs/instance-fields';
+import { except, FIELD_NAMES, fieldsWith, pick } from '#libs/instance-fields';
 import { without } from '../../basics/dictionary';
 import { differences } from '../../basics/differences';
 import { editLabels, type LabelEdits, type Merging } from '../../basics/labels';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import type { Cluster, ClusterFact, Context } from '../../cluster';
-import { sameStateStep } from '../../entities/instance/events';
+import { instanceAfter, sameStateStep } from '../../entities/instance/events';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import type { Volume } from '../../entities/volume/volume';
-import { growthFrom } from '../../values/amounts';
-import { settledHardware } from '../../values/hardware';
 import {
   forwardsOf,
   type Hints,
@@ -19,11 +17,11 @@ import {
 } from '../../values/instance-spec';
 import { checkFirmware } from '../../values/machine-defaults';
 import { LOCAL_POOL } from '../../values/stored-file';
-import { QuotaBudget } from '../tenancy/quota';
 import { diskHostOf, isAllShared, isNeverPlaced } from '../volumes/disks';
-import { beginGrowth, checkGrowth, type DiskChanges, liveGrowthOf, resizeDisks } from './change-disks';
+import { beginGrowth, type DiskChanges, liveGrowthOf, resizeDisks } from './change-disks';
+import { checkHardware, hardwareAfter, raisedLimits, retriedRun } from './change-hardware';
 import { originsOf } from './change-origins';
-import { checkForwards, checkNames, checkSpec, findPin, RESERVED_LABEL } from './create';
+import { checkLimits, checkNames, checkSpec, findPin, RESERVED_LABEL } from './create';
 import { aboutInstance, busyDisks, wrongState } from './find';
 
 /** `wantedBy` looks these up, or merges them with what the instance has. It takes any other field as it is asked for. */
@@ -46,12 +44,6 @@ const TAKEN_AS_ASKED = except(FIELD_NAMES, WORKED_OUT);
 
 const ORIGINS = new Set<string>(fieldsWith('changes', 'unbuilt'));
 const PLACEMENT = fieldsWith('changes', 'no-run');
-
-/** Forwards are the host's, and a port that was taken meanwhile must not cost a guest its memory. */
-const SEEN_BY_GUEST = [...except(fieldsWith('changes', 'stopped'), ['forwards']), 'nics' as const];
-
-/** A refusal sums these up in words, and names any other field. */
-const SUMMED_UP: readonly FieldName[] = ['cores', 'memoryMiB', 'diskMiB', 'disks', 'nics', 'firmware', 'cpu'];
 
 type Edits = Readonly<{
   labels?: LabelEdits | null;
@@ -85,8 +77,16 @@ export function change(
   const growth = growsLive ? beginGrowth(cluster, instance, resized, context, about) : [];
   if (isRefused(growth)) return growth;
   const hasNewUserData = userData !== instance.secrets.userData;
-  if (Object.keys(changes).length === 0 && !hasNewUserData) return growth;
+  const run = retriedRun(instance, wanted);
+  if (Object.keys(changes).length === 0 && !hasNewUserData && !run) return growth;
   if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
+  const status = {
+    ...recordAfter(changes, context.now),
+    ...hardwareAfter(cluster, instance, changes),
+    ...(run && { run }),
+  };
+  const fact = sameStateStep('instance.changed', instance, status, { spec: changes });
+  const after = instanceAfter(instance, fact);
   const refusal =
     checkOrigins(
       cluster,
@@ -95,12 +95,10 @@ export function change(
     ) ??
     checkPlacement(cluster, instance, changes) ??
     checkFirmware({ ...instance.spec, ...changes }) ??
-    checkHardware(cluster, instance, changes) ??
-    checkSpec(cluster, { ...changes, ...storageAfter(cluster, instance, changes) });
+    checkSpec(cluster, { ...changes, ...storageAfter(cluster, instance, changes) }) ??
+    checkLimits(after.spec) ??
+    checkHardware(cluster, instance, after, changes);
   if (refusal) return refusal;
-  const fact = sameStateStep('instance.changed', instance, recordAfter(instance, changes, context.now), {
-    spec: changes,
-  });
   return [...growth, hasNewUserData ? { ...fact, private: { userData } } : fact];
 }
 
@@ -133,6 +131,7 @@ function wantedBy(cluster: Cluster, instance: Instance, command: InstanceChanges
   if (isRefused(pin)) return pin;
   return {
     ...pick(asked, TAKEN_AS_ASKED),
+    ...raisedLimits(spec, asked),
     forwards: asked.forwards && forwardsOf(asked.forwards),
     host: hostRef === undefined ? undefined : pin.host,
     ...origins,
@@ -164,17 +163,8 @@ function storageAfter(cluster: Cluster, instance: Instance, changes: Changes): C
   return { storage, ha: changes.storage ? (changes.ha ?? spec.ha) : changes.ha };
 }
 
-function recordAfter(
-  instance: Instance,
-  { cpu, disks, snapshotSchedule }: Changes,
-  now: number,
-): Partial<InstanceStatus> {
-  const { hardware } = instance;
-  return {
-    ...(cpu !== undefined && { defaultCpu: null }),
-    ...(disks && hardware?.version === 1 && { hardware: settledHardware(instance) }),
-    ...(snapshotSchedule && { scheduledAt: now }),
-  };
+function recordAfter({ cpu, snapshotSchedule }: Changes, now: number): Partial<InstanceStatus> {
+  return { ...(cpu !== undefined && { defaultCpu: null }), ...(snapshotSchedule && { scheduledAt: now }) };
 }
 
 function checkOrigins(cluster: Cluster, instance: Instance, field: string | undefined): Refused | null {
@@ -196,23 +186,4 @@ function checkPlacement(cluster: Cluster, instance: Instance, changes: Changes):
   return host && home !== null && home !== host
     ? refuse('conflict', `its local disks are on ${home}. A migration to ${host} takes them along`, 'host')
     : null;
-}
-
-function checkHardware(cluster: Cluster, instance: Instance, changes: Changes): Refused | null {
-  const seen = SEEN_BY_GUEST.find((field) => field in changes);
-  if (!seen && !changes.forwards) return null;
-  const other = seen && !SUMMED_UP.includes(seen) ? seen : null;
-  if (instance.run)
-    return wrongState(instance, `change its ${other ?? 'size, disks, forwards, firmware or CPU'}`, 'stopped');
-  if (instance.memory && seen) {
-    const what = other ?? 'size, disks, firmware or CPU';
-    return wrongState(instance, `change its ${what}`, 'stopped, which discards its saved memory');
-  }
-  const spec = { ...instance.spec, ...changes };
-  return (
-    checkGrowth(cluster, instance, spec) ??
-    busyDisks(cluster, instance) ??
-    checkForwards(cluster, spec) ??
-    new QuotaBudget(cluster, instance.project).take(growthFrom(instance.spec, spec))
-  );
 }

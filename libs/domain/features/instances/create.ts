@@ -179,8 +179,17 @@ function withBlankRoot(
   return { ...spec, ...machine, cloudInit: request.cloudInit ?? needsSeed(request) };
 }
 
+type Sizes = Pick<InstanceSpec, 'cores' | 'memoryMiB' | 'maxCores' | 'maxMemoryMiB'>;
+
 const overLimit = (field: string, setting: keyof Settings, asked: number, limit: number): Refused =>
   refuseFor('invalid', { code: 'over-limit', setting, asked, limit }, field);
+
+export function checkLimits({ cores = 0, memoryMiB = 0, ...limits }: Partial<Sizes>): Refused | null {
+  if (cores > (limits.maxCores ?? Infinity)) return refuse('invalid', `is less than its ${cores} cores`, 'maxCores');
+  return memoryMiB > (limits.maxMemoryMiB ?? Infinity)
+    ? refuse('invalid', `is less than its ${memoryMiB} MiB of memory`, 'maxMemoryMiB')
+    : null;
+}
 
 /** The rules for whichever fields are given. */
 export function checkSpec(
@@ -191,6 +200,8 @@ export function checkSpec(
   const { cores = 0, memoryMiB = 0, forwards = [], disks = [] } = spec;
   if (cores > maxCores) return overLimit('cores', 'maxCores', cores, maxCores);
   if (memoryMiB > maxMemoryMiB) return overLimit('memoryMiB', 'maxMemoryMiB', memoryMiB, maxMemoryMiB);
+  const overItsOwn = checkLimits(spec);
+  if (overItsOwn) return overItsOwn;
   if (spec.ha && !pools.isShared(spec.storage ?? LOCAL_POOL)) return refuse('invalid', 'needs shared storage', 'ha');
   const { snapshotSchedule: schedule, snapshotZone: zone = 'UTC' } = spec;
   const misscheduled = checkSchedule({ schedule, zone }, { schedule: 'snapshotSchedule', zone: 'snapshotZone' });

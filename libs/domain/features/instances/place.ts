@@ -28,6 +28,8 @@ type Changes = Partial<InstanceStatus>;
 
 export function placed(cluster: Cluster, instance: Instance, run: Run, changes: Changes = {}): StepFact {
   const { memory = instance.memory } = changes;
-  const applied = memory ? {} : appliedOn(cluster, instance, run.host);
+  const applied = memory
+    ? {}
+    : { ...appliedOn(cluster, instance, run.host), ...(instance.applied && { applied: null }) };
   return stepWithRun(cluster, 'instance.placed', instance, { ...changes, ...applied, run });
 }

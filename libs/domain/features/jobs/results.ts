@@ -1,6 +1,8 @@
 // What a job that has succeeded means for its volumes and its instance.
 import type { InstanceSpec } from '#libs/instance-fields';
+import { without } from '../../basics/dictionary';
 import { Cluster, type ClusterFact, type Context } from '../../cluster';
+import { appliedBeside } from '../../entities/instance/applied';
 import type { StepType } from '../../entities/instance/events';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import type { Job, Work } from '../../entities/job/job';
@@ -95,9 +97,10 @@ function reverted(done: Done): Result {
   // One that has been told to start meanwhile resumes.
   if (!file || !snapshot?.memory || !instance || instance.goal === 'destroyed') return { facts };
   const { hardware, cpuPool, accelerator, processor } = snapshot.memory;
+  const applied = appliedBeside(instance.spec, without(snapshot.memory.applied ?? {}, 'forwards'));
   return {
     facts,
-    status: { hardware },
+    status: { hardware, ...(applied && { applied }) },
     memory: { id: file.to.id, host, cpuPool, accelerator, ...(processor && { processor }) },
   };
 }

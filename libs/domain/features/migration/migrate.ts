@@ -45,7 +45,7 @@ export function migrating(
   { newId }: Context,
 ): ClusterFact[] {
   const target = newRun(newId(), host, instance.spec.ha);
-  const phase = hasSlot(cluster, run.host, host) ? 'preparing' : 'queued';
+  const phase = !run.change && hasSlot(cluster, run.host, host) ? 'preparing' : 'queued';
   const migration = { target, phase, copyTo, drain, endpoint: null, sent: false, received: false } as const;
   const fact = stepWithRun(cluster, 'instance.migrating', instance, { run: { ...run, setback: undefined }, migration });
   const copies = moves.map((move) =>
@@ -60,7 +60,7 @@ export function beginMigration(cluster: Cluster, command: BeginMigration): Decis
   const { run, migration } = instance;
   if (cluster.hosts.named(migration.target.host)[0]?.cordoned)
     return accept(inTurn(instance, abortMigration(cluster, 'that host was cordoned while it waited')));
-  if (!hasSlot(cluster, run.host, migration.target.host)) return refuse('conflict', 'it is not its turn');
+  if (run.change || !hasSlot(cluster, run.host, migration.target.host)) return refuse('conflict', 'it is not its turn');
   return accept([progressed(cluster, instance, run, { ...migration, phase: 'preparing' })]);
 }
 

@@ -12,6 +12,7 @@ import { describeReason, type Reason } from '../../basics/reason';
 import { isRefused, refuse, type Refused, type RefusedFor, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
+import { carriedSpecOf } from '../../entities/instance/applied';
 import type { Instance, Migration, Run } from '../../entities/instance/instance';
 import { siblingKeyOf } from '../../entities/instance/instances';
 import type { Storage } from '../../values/instance-spec';
@@ -100,7 +101,7 @@ function demandToMove(cluster: Cluster, instance: Instance, source: Host, { copy
   });
   const demand = demandOf(
     cluster,
-    { ...instance, spec: { ...instance.spec, storage: copyTo ?? instance.spec.storage } },
+    { ...instance, spec: { ...carriedSpecOf(instance), storage: copyTo ?? instance.spec.storage } },
     volumes,
   );
   const needs = {

@@ -24,6 +24,9 @@ export const findNetwork = (cluster: Cluster, ref: string, field?: string): Netw
 export const kindOfNic = ({ networks }: Cluster, nic: Readonly<{ network: string }>): Network['kind'] | undefined =>
   networks.named(nic.network)[0]?.kind;
 
+export const isOnUserNetwork = (cluster: Cluster, nic: Readonly<{ network: string }>): boolean =>
+  kindOfNic(cluster, nic) !== 'bridge';
+
 export function createNetwork(cluster: Cluster, { request }: CreateNetwork, { newId }: Context): Decision {
   const network: NetworkSpec = { kind: request.bridge ? 'bridge' : 'user', ...NO_OPTIONS, ...request };
   if (cluster.networks.named(network.name).length > 0)

@@ -13,6 +13,7 @@ import {
 import { type Reason, reasonFields, type ReasonFields } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
 import { type Host, isShuttingDown, usableFeatures } from '../../entities/host/host';
+import { carriedSpecOf } from '../../entities/instance/applied';
 import type { Instance } from '../../entities/instance/instance';
 import { apartKeyOf } from '../../entities/instance/instances';
 import { hostPortsOf } from '../../entities/instance/ports';
@@ -119,11 +120,13 @@ function roomFor([{ spec }, volumes]: WithVolumes): Demand['disks'] {
   return needsOfPools(volumes.map(({ pool, sizeMiB, reserved }) => ({ pool, sizeMiB: reserved ? 0 : sizeMiB })));
 }
 
+/** To resume, if it has saved memory, and else to boot. */
 export function demandOf(
   cluster: Cluster,
-  instance: Instance,
-  volumes: readonly VolumeDraft[] = disksOf(cluster, instance),
+  wanted: Instance,
+  volumes: readonly VolumeDraft[] = disksOf(cluster, wanted),
 ): Demand {
+  const instance = wanted.memory && wanted.applied ? { ...wanted, spec: carriedSpecOf(wanted) } : wanted;
   const { spec, run } = instance;
   const ports = hostPortsOf(spec.forwards);
   const holder = run && ports.length > 0 ? cluster.hosts.named(run.host)[0] : undefined;

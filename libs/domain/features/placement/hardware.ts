@@ -4,9 +4,12 @@ import { isSame } from '../../basics/differences';
 import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
+import { growthAtBoot } from '../../values/growth';
 import { addressesSeenBy, assignAddresses, type Hardware, HOST_CPU, VERSION_1 } from '../../values/hardware';
 import { machineNeedsOf } from '../../values/machine-defaults';
+import { placeNics } from '../../values/nic-places';
 import type { MemoryOrigin } from '../../values/snapshot';
+import { isOnUserNetwork } from '../networks/manage';
 import { systemHardwareOf } from '../../values/system-hardware';
 
 /** What version 1 has. A guest that leaves that version keeps the machine type. */
@@ -63,22 +66,34 @@ function machineOf(hardware: Hardware | null): string | null {
   return hardware.version === 1 ? VERSION_1_MACHINE : hardware.machine;
 }
 
+/** By its digest, since an image that has been replaced says nothing of the guests of the earlier one. */
+function imageMaxMemoryOf({ images }: Cluster, instance: Instance): number | null {
+  const { spec } = instance;
+  for (const { digest, shared, project, maxMemoryMiB } of images.values())
+    if (maxMemoryMiB && digest === spec.imageDigest && (shared || project === instance.project)) return maxMemoryMiB;
+  return null;
+}
+
 type Applied = Partial<Pick<InstanceStatus, 'hardware' | 'defaultCpu'>>;
 
 /** What a boot from cold on that host changes in the record. */
-export function appliedOn({ hosts }: Cluster, instance: Instance, hostName: string): Applied {
+export function appliedOn(cluster: Cluster, instance: Instance, hostName: string): Applied {
+  const { hosts } = cluster;
   const [host] = hosts.named(hostName);
   const own = host?.profile?.hardware;
   if (!host || !own) return isSame(instance.hardware, VERSION_1) ? {} : { hardware: VERSION_1 };
   const { spec } = instance;
   const pool = hosts.offersBeside(host);
   const cpu = spec.cpu ?? choose('cpus', instance.defaultCpu, own, pool);
+  const nics = placeNics(spec.nics, instance.hardware?.nics ?? [], (nic) => isOnUserNetwork(cluster, nic));
   const hardware: Hardware = {
     version: 2,
     machine: choose('machines', machineOf(instance.hardware), own, pool),
     cpu,
     display: 'vga',
-    devices: assignAddresses(spec, addressesSeenBy(instance)),
+    devices: assignAddresses(spec, addressesSeenBy(instance), nics),
+    nics,
+    growth: growthAtBoot(spec, imageMaxMemoryOf(cluster, instance)),
     ...systemHardwareOf(
       spec,
       { accelerator: host.profile?.accelerator ?? null, zone: own.zone },

@@ -3,11 +3,12 @@
 // and drover never destroys what it does not know. After a restore an unknown run is newer than any in the log, and so
 // it also takes the place of one.
 import { except, FIELDS, type FieldWith, type Medium, pick, RUN_FIELDS } from '#libs/instance-fields';
-import { isSame } from '../../basics/differences';
+import { differences, isSame } from '../../basics/differences';
 import { refuse } from '../../basics/refusal';
 import { isName, MAX_NAME_LENGTH } from '../../basics/text';
 import type { Cluster, ClusterFact, Context } from '../../cluster';
 import type { Host } from '../../entities/host/host';
+import { appliedBeside, appliedSpecOf } from '../../entities/instance/applied';
 import { created, type InstanceDraft, sameStateStep, UNPLACED, withDetails } from '../../entities/instance/events';
 import type { Instance, InstanceStatus, Run } from '../../entities/instance/instance';
 import { type Preferences, withEveryField } from '../../entities/instance/preferences';
@@ -50,8 +51,8 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   const known = cluster.instances.get(id);
   const hasWon = !!known && host.awaited && hasWonAfterAll(known, report);
   const { instances, visitors } = cluster.instances.on(host.name);
-  if (known && instances.has(report.run) && host.awaited && hasOtherDisks(cluster, known, guest))
-    return withDisksOf(cluster, host, known, guest, context);
+  if (known && instances.has(report.run) && host.awaited && hasOtherHardware(cluster, known, guest))
+    return withHardwareOf(cluster, host, known, guest, context);
   if (host.liveness !== 'up' || instances.has(report.run) || (visitors.has(report.run) && !hasWon)) return [];
   if (!isAdoptable(cluster, host, command, hasWon ? undefined : context.pastRuns.get(id)))
     return refuse('conflict', `the run ${report.run} on ${host.name} is a stray`);
@@ -63,6 +64,7 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   const adopted = stepWithRun(cluster, 'instance.adopted', subject, {
     ...bootedOn(host.name),
     ...builtAs(instance, guest),
+    ...(known && { applied: appliedBeside(subject.spec, pick(guest, BUILT)) }),
     ...(!known && !host.awaited && { claimedBy: host.name }),
     goal: 'running',
     run: runOf(cluster, host, command, context.now),
@@ -79,12 +81,14 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   ];
 });
 
-/** The log has the run, but the lost events attached, detached, grew or moved a disk of it. */
-export function hasOtherDisks(
-  cluster: Cluster,
-  instance: Instance,
-  { stored, diskMiB, disks = [] }: GuestSummary,
-): boolean {
+const CHANGED_LIVE = ['cores', 'memoryMiB', 'nics'] as const;
+
+/** The log has the run, but the lost events changed it while it ran. */
+export const hasOtherHardware = (cluster: Cluster, instance: Instance, guest: GuestSummary): boolean =>
+  hasOtherDisks(cluster, instance, guest) || differences(appliedSpecOf(instance), pick(guest, CHANGED_LIVE)) !== null;
+
+/** They attached, detached, grew or moved a disk of it. */
+function hasOtherDisks(cluster: Cluster, instance: Instance, { stored, diskMiB, disks = [] }: GuestSummary): boolean {
   if (!stored || instance.spec.driver === 'sim') return false;
   const sizeOf = (name: string): number | null =>
     (name === ROOT_DISK ? diskMiB : disks.find((each) => each.name === name)?.sizeMiB) ?? null;
@@ -93,17 +97,25 @@ export function hasOtherDisks(
   return !isSame(told.sort(), logged.sort());
 }
 
-function withDisksOf(
+function withHardwareOf(
   cluster: Cluster,
   host: Host,
   instance: Instance,
   guest: GuestSummary,
   context: Context,
 ): ClusterFact[] {
-  const spec = pick(guest, ['diskMiB', 'disks', 'storage']);
+  const had = appliedSpecOf(instance);
+  const changed = differences(had, pick(guest, CHANGED_LIVE));
+  const spec = { ...pick(guest, ['diskMiB', 'disks', 'storage']), ...changed };
+  const applied = appliedBeside({ ...instance.spec, ...spec }, { ...had, ...changed });
+  // A step that the log has open was planned for the guest as it was then.
+  const run = instance.run && { ...instance.run, change: undefined };
   const { hardware = instance.hardware } = guest;
   const volumes = adoptDisks(cluster, host, { ...instance, spec: { ...instance.spec, ...spec } }, guest, context);
-  return [sameStateStep('instance.adopted', instance, { hardware, home: host.name }, { spec }), ...volumes];
+  return [
+    sameStateStep('instance.adopted', instance, { hardware, applied, run, home: host.name }, { spec }),
+    ...volumes,
+  ];
 }
 
 function isAdoptable(cluster: Cluster, host: Host, command: AdoptRun, history?: ReadonlySet<string>): boolean {
@@ -136,11 +148,14 @@ function runOf({ position }: Cluster, host: Host, { report, guest }: AdoptRun, n
   };
 }
 
-/** What a change while it was stopped, or a migration that copied its disks, may have changed. */
-const REMADE = [
-  ...except(RUN_FIELDS, ['forwards']).filter((field) => FIELDS[field].changes === 'stopped'),
-  ...(['diskMiB', 'storage', 'ha'] as const),
+/** The hardware that a host tells of in the terms of a spec. */
+const BUILT = [
+  ...except(RUN_FIELDS, ['forwards']).filter((field) => FIELDS[field].changes === 'next-boot'),
+  'nics' as const,
 ];
+
+/** What a change, or a migration that copied its disks, may have changed. */
+const REMADE = [...BUILT, ...(['diskMiB', 'storage', 'ha'] as const)];
 
 /**
  * Except after a restore, a host's word puts a guest ahead of no other. It never marks one as made for a service, which

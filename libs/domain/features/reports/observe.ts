@@ -5,6 +5,7 @@ import { sameStateStep, type StepFact, withDetails } from '../../entities/instan
 import { type Instance, openDrainOf, type Run } from '../../entities/instance/instance';
 import type { Transition } from '../../entities/instance/steps';
 import { endsRun } from '../../values/run-report';
+import { beginStep, endStep } from '../live/steps';
 import { abortMigration } from '../runs/end-migration';
 import { recovered, stepWithRun } from '../runs/with-run';
 import { withoutLeftovers } from '../runs/without-run';
@@ -135,6 +136,8 @@ const OBSERVERS: readonly Observer[] = [
   ofEnd((instance, _run, { cluster }) => abortMigration(cluster, 'the guest ended')(instance)),
   ofEnd((instance, run, { cluster, report, now }) => ended(cluster, instance, run, report, now)),
   ...[start, pause, failedSave, addressing, exposure, polling, checking, draining, filling, observeSending].map(ofLife),
+  ofLife((instance, run, { report }) => endStep(instance, run, report.changed)),
+  ofLife((instance, _run, { cluster }) => beginStep(cluster, instance)),
   observeTarget,
   (instance, { report }) => (endsRun(report) ? withoutLeftovers(instance, ({ id }) => id === report.run) : null),
 ];

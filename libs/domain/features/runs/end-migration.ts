@@ -1,6 +1,7 @@
 // The two ends of a migration, of which the log accepts one. Either way, the run that loses becomes a leftover run.
 import { type ReasonData, worded } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
+import { appliedSpecOf } from '../../entities/instance/applied';
 import { type StepFact, withDetails } from '../../entities/instance/events';
 import type { Instance, LeftoverRun, Migration, Run } from '../../entities/instance/instance';
 import type { Transition } from '../../entities/instance/steps';
@@ -9,8 +10,9 @@ import type { HostFile } from '../../values/stored-file';
 import { copiedFilesOf, disksOf } from '../volumes/disks';
 import { stepWithRun } from './with-run';
 
-export function leftoverOf({ spec }: Instance, { id, host, guarded }: Run, files: readonly HostFile[]): LeftoverRun {
-  return { id, host, guarded, cores: spec.cores, memoryMiB: spec.memoryMiB, files };
+export function leftoverOf(instance: Instance, { id, host, guarded }: Run, files: readonly HostFile[]): LeftoverRun {
+  const { cores, memoryMiB } = appliedSpecOf(instance);
+  return { id, host, guarded, cores, memoryMiB, files };
 }
 
 function switchOver(cluster: Cluster, instance: Instance, source: Run, { target, copyTo }: Migration): StepFact {

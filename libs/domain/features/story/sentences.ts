@@ -67,8 +67,14 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (step: StepData) => strin
   'instance.created': (step) =>
     `${step.by} created it with ${sizeOf(step)}${step.spec?.image ? `, from the image ${step.spec.image}` : ''}`,
   'instance.adopted': ({ on }) => `It was found on ${on}, and adopted`,
-  'instance.changed': ({ by, spec }) =>
-    `${by} changed ${changesOf(spec) || 'its user data, or the revision that it follows'}`,
+  'instance.changed': ({ by, spec, status }) =>
+    status.run && !changesOf(spec)
+      ? `${by} asked again for a change that had failed`
+      : `${by} changed ${changesOf(spec) || 'its user data, or the revision that it follows'}`,
+  'instance.applying': ({ on, change }) => `${on} was told to set ${changesOf(change)} while it ran`,
+  'instance.applied': ({ on, change }) => `${on} had set ${changesOf(change)}`,
+  'instance.apply-failed': ({ on, change, error = 'no reason' }) =>
+    `${on} could not set ${changesOf(change)}: ${error}`,
   'instance.queued': () => 'It began to wait for a host',
   'instance.placed': ({ by, on, from }) => (from ? `It failed over from ${from} to ${on}` : `${by} placed it on ${on}`),
   'instance.launching': ({ on, reasonCode, why }) =>

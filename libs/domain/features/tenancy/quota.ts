@@ -1,5 +1,5 @@
-// A quota counts every instance that is not destroyed, at the size that was asked for. Its disk also counts volumes,
-// snapshots, saved memory and images, and not the trash.
+// A quota counts every instance that is not destroyed, at the size that was asked for, or that its guest still has. Its
+// disk also counts volumes, snapshots, saved memory and images, and not the trash.
 import { type Refused, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster';
 import type { Image } from '../../entities/image/image';

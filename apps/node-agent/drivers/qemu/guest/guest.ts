@@ -19,9 +19,10 @@ import {
 import { GuestChannel } from '../../../guest-channel';
 import { GuestNetwork, type Networking } from '../../../network';
 import type { RunFolder } from '../../../runs/run-folder';
-import type { End, RecordChange, RunRecord } from '../../../runs/run-record';
+import { type End, type RecordChange, type RunRecord, withEveryNic } from '../../../runs/run-record';
 import { bytesMovedBy, type HeldProcess } from '../../../system/process';
 import { GuestDisks } from '../disks/guest-disks';
+import { LiveChanges } from '../live/changes';
 import { Monitor } from '../monitor';
 import { GuestTpm } from '../tpm/guest-tpm';
 import { unexpectedEnd, wasLockedOut } from './exit-reason';
@@ -101,7 +102,14 @@ export class Guest {
     };
     this.disks = new GuestDisks(qemu, host.storage, new PassedFiles(this.monitor));
     this.filling = new Filling(this.disks, { address: host.migrationAddress, logger: this.logger });
-    this.reconciler = new GuestReconciler(qemu, this.disks, this.filling, host.storage, host.migrationAddress);
+    this.reconciler = new GuestReconciler(
+      qemu,
+      this.disks,
+      new LiveChanges(this.disks, this.logger),
+      this.filling,
+      host.storage,
+      host.migrationAddress,
+    );
     this.status = this.reconciler.status;
   }
 
@@ -273,7 +281,7 @@ export class Guest {
     const cleanUps = [
       this.filling.close(),
       this.reconciler.outgoing.abandon(),
-      this.host.networking.release(this.record),
+      this.host.networking.release(withEveryNic(this.record)),
     ];
     const warn = logFailure(this.logger, 'cannot clean up after a run');
     await waitAtMost(CLEAN_UP_MS, Promise.all(cleanUps.map((work) => work.catch(warn))));

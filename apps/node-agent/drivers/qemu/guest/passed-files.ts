@@ -39,6 +39,13 @@ export class PassedFiles {
     });
   }
 
+  /** QEMU then has the tap open as the descriptor `name`. */
+  passTap(tap: string, name: string): Promise<void> {
+    return this.turns.take(async () => {
+      await this.monitor.addFile({ path: tap, access: 'tap', direct: false }, { fdname: name }, 'getfd');
+    });
+  }
+
   /** QEMU 7.2 closes nothing while its guest is paused, so call this again when it goes on. It never rejects. */
   drop(): Promise<void> {
     const dropping = this.turns.take(async () => {

@@ -7,6 +7,7 @@ import type { End, RunRecord } from '../../../runs/run-record';
 import type { Storage } from '../../../storage';
 import { clientsOf } from '../disks/clients';
 import type { GuestDisks } from '../disks/guest-disks';
+import type { LiveChanges } from '../live/changes';
 import { OutgoingTransfer } from '../migration/outgoing-transfer';
 import type { Filling } from './filling';
 import { type QemuProcess, shouldBePaused } from './qemu-process';
@@ -64,6 +65,7 @@ export class GuestReconciler {
   constructor(
     private readonly qemu: QemuProcess,
     private readonly disks: GuestDisks,
+    private readonly changes: LiveChanges,
     private readonly filling: Pick<Filling, 'isStalled'>,
     private readonly storage: ReconcilerStorage,
     migrationAddress: string,
@@ -72,7 +74,7 @@ export class GuestReconciler {
   }
 
   get status(): GuestStatus {
-    const { boot, pause, spec, filled } = this.record;
+    const { boot, pause, spec, filled, changed } = this.record;
     const clients = clientsOf(this.record);
     if (!boot) return { ...this.startup.status, ...(clients.length > 0 && { clients }) };
     const transfer = this.outgoing.report;
@@ -83,6 +85,7 @@ export class GuestReconciler {
       ...(reason !== undefined && { reason }),
       ...(transfer && { transfer }),
       ...(filled && { filled }),
+      ...(changed && { changed }),
       ...(this.record.clients && { clients }),
       ...(spec !== this.firstSpec && { spec }),
     };
@@ -101,6 +104,7 @@ export class GuestReconciler {
     if (event === 'RESUME' && (boot ?? spec.resume ?? spec.incoming)) void this.qemu.channel.agent.setTime();
     this.outgoing.onEvent(event);
     this.disks.onEvent(event);
+    this.changes.onEvent(event);
   }
 
   /** Gives how the run ends, if its process is to be ended. `publish` tells of news that should not wait for the step. */
@@ -157,7 +161,7 @@ export class GuestReconciler {
       await this.qemu.monitor.callIfNeeded('system_wakeup');
       return undefined;
     }
-    const mayLeave = wasLeaving || (await this.disks.mend());
+    const mayLeave = wasLeaving || ((await this.changes.step(desired)) && (await this.disks.mend()));
     if (mayLeave && (await this.outgoing.step(desired))) return { state: 'suspended' };
     if (this.outgoing.isUnderWay) return undefined;
     if (this.record.spec.tpm) this.qemu.tpm.check();

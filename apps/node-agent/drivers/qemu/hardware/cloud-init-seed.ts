@@ -3,8 +3,20 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import type { NicSpec, Run } from '#libs/control';
+import type { NicSpec, Run, RunSpec } from '#libs/control';
 import { showToQemu } from '#libs/jail';
+import { nicPlacesOf } from '../../../network';
+import { RUN_FILES } from '../../../runs/run-folder';
+
+/** QEMU presents the folder as a FAT volume; `floppy` leaves out the partition table. A writable one bars migration. */
+export const seedVolume = (node: string): object => ({
+  driver: 'vvfat',
+  'node-name': node,
+  dir: RUN_FILES.seed,
+  label: 'CIDATA',
+  floppy: true,
+  'read-only': true,
+});
 
 /** One DNS label, whatever the name holds. */
 const hostNameOf = (name: string): string =>
@@ -37,9 +49,10 @@ function addressing({ ip }: NicSpec, metric: number): object {
 }
 
 /** Version 2. Each NIC is given a name, since not all of cloud-init's renderers can match by MAC alone. */
-function networkConfig(nics: readonly NicSpec[]): object {
-  const ethernets = nics.map((nic, index): [string, object] => {
-    const name = `eth${index}`;
+function networkConfig(spec: RunSpec): object {
+  const places = nicPlacesOf(spec);
+  const ethernets = spec.nics.map((nic, index): [string, object] => {
+    const name = `eth${places[index]?.number ?? index}`;
     const servers = nameServersOf(nic);
     const nameservers = servers.length > 0 ? { addresses: servers } : undefined;
     const match = { macaddress: nic.mac };
@@ -61,7 +74,7 @@ export function seedFiles({ instance, spec }: Run): Record<string, string> {
   return {
     'meta-data': toYaml({ 'instance-id': id, 'local-hostname': hostNameOf(spec.name), 'public-keys': keys }),
     'user-data': spec.userData ?? '',
-    'network-config': toYaml(networkConfig(spec.nics)),
+    'network-config': toYaml(networkConfig(spec)),
     nics: spec.nics.map(nicLine).join(''),
   };
 }

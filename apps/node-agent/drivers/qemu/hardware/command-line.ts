@@ -1,13 +1,16 @@
 import type { RunSpec } from '#libs/control';
 import { diskDevice, HOST_CPU, nicDevice, VERSION_1_MACHINE } from '#libs/domain';
 import { type Accelerator, type Board, emptyMachine } from '#libs/jail';
+import { nicPlacesOf } from '../../../network';
 import { RUN_FILES } from '../../../runs/run-folder';
 import { INPUT_DESCRIPTOR } from '../../../system/process';
 import { cdromArguments } from './cdroms';
 import { clockArguments } from './clock';
+import { seedVolume } from './cloud-init-seed';
 import { diskControllerArguments } from './disk-controllers';
 import { hypervOptions } from './hyperv';
 import { BRIDGE_ARGUMENTS, placeOptions } from './pci';
+import { sizeArguments } from './size';
 import { tabletArguments } from './tablet';
 import { tpmArguments } from './tpm';
 
@@ -76,14 +79,7 @@ function control(spec: RunSpec, { consoleLog, sockets }: Devices): (readonly str
   ];
 }
 
-/** QEMU presents the folder as a FAT volume; `floppy` leaves out the partition table. A writable one bars migration. */
-function seed(): string[][] {
-  const volume = { driver: 'vvfat', 'node-name': 'seed', dir: RUN_FILES.seed, label: 'CIDATA', floppy: true };
-  return [
-    ['-blockdev', JSON.stringify({ ...volume, 'read-only': true })],
-    ['-device', 'virtio-blk-pci,drive=seed'],
-  ];
-}
+const SEED = ['-blockdev', JSON.stringify(seedVolume('seed')), '-device', 'virtio-blk-pci,drive=seed'];
 
 /**
  * Some boot loaders hang without a display adapter. The size of its ROM is fixed, as saved memory fits no other, and
@@ -97,28 +93,22 @@ function origin({ incoming, resume }: RunSpec): string[] {
   return resume ? ['-incoming', `fd:${INPUT_DESCRIPTOR}`] : [];
 }
 
-/**
- * Under emulation, QEMU 7.2 can miss pages that the guest writes during a migration, and so corrupts it, if its memory
- * is a whole number of MiB. With 8 KiB more, both ends' memory has always compared equal.
- */
-const memorySize = ({ memoryMiB }: RunSpec, accelerator: Accelerator): string =>
-  accelerator === 'emulated' ? `${memoryMiB * 1024 + 8}k` : `${memoryMiB}M`;
-
 /** In version 1 devices get their addresses in this order, and saved or migrated memory fits only a machine with the same ones. */
 export function qemuArguments(spec: RunSpec, attached: Devices, accelerator: Accelerator): string[] {
   const disks = spec.disks.map(({ name }) => diskDevice(name));
-  const nics = spec.nics.map((_, index) => nicDevice(index));
+  const nics = nicPlacesOf(spec).map(({ number }) => nicDevice(number));
+  const board = boardOf(spec, accelerator);
   return [
     ['-name', `guest=${literal(spec.name)}`],
-    bareMachine(accelerator, boardOf(spec, accelerator)),
+    bareMachine(accelerator, board),
     spec.identity ? ['-uuid', spec.identity.uuid] : [],
-    ['-smp', String(spec.cores), '-m', memorySize(spec, accelerator)],
+    sizeArguments(spec, board.cpu, accelerator),
     ...control(spec, attached),
     spec.hardware ? BRIDGE_ARGUMENTS : [],
     diskControllerArguments(spec),
     addressed(spec, disks, attached.disks),
     cdromArguments(spec, attached.media ?? []),
-    spec.cloudInit ? addressed(spec, ['seed'], seed().flat()) : [],
+    spec.cloudInit ? addressed(spec, ['seed'], SEED) : [],
     addressed(spec, nics, attached.nics),
     addressed(spec, ['rng'], ['-device', 'virtio-rng-pci']),
     display(spec),

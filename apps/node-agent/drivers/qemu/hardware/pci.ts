@@ -1,5 +1,6 @@
 // Where a device of hardware version 2 sits. Nothing can be plugged into the root bus of a Q35 machine while it runs, so
-// the slots of the extra disks are on a bridge. The seed is there too, for Linux to go on naming it after them.
+// the slots of the NICs and the extra disks are on a bridge. The seed is there too, for Linux to go on naming it after
+// the disks.
 import type { RunSpec } from '#libs/control';
 import { diskPortOf } from '#libs/domain';
 import { Failure } from '#libs/runtime';
@@ -21,7 +22,8 @@ export function placeOf({ devices }: Pick<Hardware, 'devices'>, device: string):
   if (disk) return { bus: `${disk.controller}.0`, 'scsi-id': disk.port, lun: 0 };
   const addr = devices[device]?.slice('00:'.length);
   if (addr === undefined) throw new Failure(`Its hardware has no address for ${device}.`);
-  const isBridged = /^(disk:|seed$)/.test(device) && parseInt(addr, 16) >= FIRST_BRIDGED_SLOT;
+  const isBridged =
+    devices[device]?.startsWith('01:') || (/^(disk:|seed$)/.test(device) && parseInt(addr, 16) >= FIRST_BRIDGED_SLOT);
   return isBridged ? { bus: BRIDGE, addr } : { addr };
 }
 

@@ -13,6 +13,7 @@ export class FinalPause {
   /** Why it cut the connections, if it did so for lack of time. */
   cause: string | undefined;
   private timer: NodeJS.Timeout | undefined;
+  private sinceMs = 0;
 
   constructor(
     private readonly monitor: Pick<Monitor, 'cutTransfers'>,
@@ -20,8 +21,13 @@ export class FinalPause {
   ) {}
 
   begin(): void {
-    const beganMs = performance.now();
-    this.timer ??= setInterval(() => this.look(performance.now() - beganMs), LOOK_MS).unref();
+    if (!this.timer) this.putOff();
+    this.timer ??= setInterval(() => this.look(performance.now() - this.sinceMs), LOOK_MS).unref();
+  }
+
+  /** More of it has been sent. A guest that is paused for all of its transfer may take longer than the limit. */
+  putOff(): void {
+    this.sinceMs = performance.now();
   }
 
   end(): void {

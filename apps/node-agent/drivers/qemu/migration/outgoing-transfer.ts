@@ -154,6 +154,7 @@ export class OutgoingTransfer {
 
   /** The percentage never falls, though a guest dirties memory that was sent, and it never claims to have finished. */
   private noteProgress({ fraction = 0, usefulBytes }: Exclude<AttemptProgress, 'whole'>): void {
+    if (usefulBytes > this.usefulBytes) this.finalPause?.putOff();
     this.usefulBytes = usefulBytes;
     const percent = Math.min(99, Math.floor(fraction * 100));
     const atMs = performance.now();

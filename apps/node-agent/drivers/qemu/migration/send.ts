@@ -1,8 +1,10 @@
 // The source's side of a migration: copy the disks if they are not shared, and then the memory.
+import { z } from 'zod';
 import type { DesiredState } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import { Failure } from '#libs/runtime';
 import type { RunFolder } from '../../../runs/run-folder';
+import { dimmsOf } from '../hardware/size';
 import type { Monitor } from '../monitor';
 import { AGENT_RESTARTED, type Attempt, type AttemptProgress } from './attempt';
 import { bitsOffered, offerCheckpoints, withdrawCheckpoints } from './checkpoints';
@@ -116,10 +118,17 @@ export class Send implements Attempt {
         capabilities.push('dirty-bitmaps');
     }
     await configureStream(this.monitor, { capabilities, encrypted: true, maxBytesPerSecond });
+    if (await this.mayMissWrites()) await this.monitor.call('stop');
     // If the answer is lost, only QEMU knows whether the stream has begun.
     this.stage = { name: 'inherited' };
     await this.monitor.call('migrate', { uri: tcpUri(address, port) });
     this.stage = { name: 'memory' };
+  }
+
+  /** hardware/size.ts says why. */
+  private async mayMissWrites(): Promise<boolean> {
+    if (dimmsOf(this.folder.record.spec).length === 0) return false;
+    return !z.object({ enabled: z.boolean() }).parse(await this.monitor.call('query-kvm')).enabled;
   }
 
   private progressOf(jobs: readonly MirrorJob[], memoryDone = 0): AttemptProgress {

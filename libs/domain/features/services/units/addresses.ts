@@ -1,5 +1,6 @@
 // Where a unit is, and who may reach it.
 import type { Cluster } from '../../../cluster';
+import { appliedSpecOf } from '../../../entities/instance/applied';
 import type { Instance } from '../../../entities/instance/instance';
 import { isAddress } from '../../../entities/network/ipv4';
 import type { PortRange } from '../../../values/hook-report';
@@ -12,7 +13,8 @@ export type Addresses = Readonly<{ privateAddress: string; publicAddress: string
  * On a bridge, both are the guest's own. On a `user` network its own is of use to nobody else, and the public one is its
  * host's. Gives null until they are known.
  */
-export function addressesOf(cluster: Cluster, { spec, run }: Instance): Addresses | null {
+export function addressesOf(cluster: Cluster, instance: Instance): Addresses | null {
+  const [{ run }, spec] = [instance, appliedSpecOf(instance)];
   if (!run || run.runningSince === null) return null;
   const bridged = spec.nics.find((nic) => kindOfNic(cluster, nic) === 'bridge');
   const isBehindNat = (address: string): boolean => spec.nics.length > 1 && /^10\.0\.\d\.15$/.test(address);
@@ -40,7 +42,7 @@ export function unitAddressesIn(cluster: Cluster, project: string): string[] {
   const addresses = new Set<string>();
   for (const unit of cluster.units.values()) {
     const instance = unit.project === project ? cluster.instances.get(unit.instance ?? '') : undefined;
-    for (const nic of instance?.spec.nics ?? []) {
+    for (const nic of instance ? appliedSpecOf(instance).nics : []) {
       const address = nic.address ?? (kindOfNic(cluster, nic) === 'bridge' ? unit.privateAddress : null);
       if (address !== null && isAddress(address)) addresses.add(address);
     }
