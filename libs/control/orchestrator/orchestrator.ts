@@ -51,8 +51,8 @@ export class Orchestrator implements Proposer {
     const taken = new Map<string, number>();
     const isFree = (host: string): boolean => freeSlotsOn(this.cluster, host) > (taken.get(host) ?? 0);
     return [...this.queued.values()].flatMap(({ id, run, migration }) => {
-      const hosts = run && !run.change && migration && [run.host, migration.target.host];
-      if (!hosts?.every(isFree)) return [];
+      const hosts = run && migration && [run.host, migration.target.host];
+      if (run?.change || !hosts?.every(isFree)) return [];
       for (const host of hosts) taken.set(host, (taken.get(host) ?? 0) + 1);
       return { type: 'BeginMigration', instance: id };
     });

@@ -66,10 +66,11 @@ export function tpmStateOf({ tpm, tpmDigest }: Instance['spec'], root: VolumeDra
 
 /** What a job is told of the files beside an instance's root disk. An image is never given the TPM's secrets. */
 function stateFilesOf(
-  { spec }: Instance,
+  instance: Instance,
   root: VolumeDraft | undefined,
   job: Job,
 ): Pick<JobOrder, 'variables' | 'tpmState'> {
+  const spec = appliedSpecOf(instance);
   if (spec.firmware !== 'uefi') return {};
   const isForImage = job.kind === 'capture' && job.work.partOf !== undefined;
   return {

@@ -2,6 +2,7 @@ import { without } from '../../basics/dictionary';
 import type { Reason } from '../../basics/reason';
 import { refuse } from '../../basics/refusal';
 import type { Cluster, Context, Decision } from '../../cluster';
+import { appliedSpecOf } from '../../entities/instance/applied';
 import type { Instance } from '../../entities/instance/instance';
 import { type Hardware, settledHardware, VERSION_1 } from '../../values/hardware';
 import { cloudInitIdOf, type Identity, identityOf } from '../../values/identity';
@@ -30,7 +31,9 @@ export type ImportInstance = CreateInstances &
   }>;
 
 /** What an export keeps. The image and the pin are left out: the disks stand alone, and may go to another cluster. */
-export function requestOf({ spec, secrets }: Instance): InstanceRequest {
+export function requestOf(instance: Instance): InstanceRequest {
+  // A backup of a guest that runs holds the machine that it has, and no change that is pending.
+  const [spec, { secrets }] = [appliedSpecOf(instance), instance];
   const { image, imageDigest, variablesDigest, tpmDigest, host, diskMiB, disks, cdroms, hints, ...kept } = spec;
   const { targetHost, ...otherHints } = hints;
   const extras = disks.map(({ name, sizeMiB }) => ({ name, sizeMiB }));
