@@ -1,5 +1,6 @@
 // Volumes, jobs and pools, as a host is told of them.
 import {
+  appliedSpecOf,
   checkpointsOf,
   Cluster,
   diskNameOf,
