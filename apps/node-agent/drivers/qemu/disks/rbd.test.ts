@@ -8,6 +8,7 @@ import { Ceph } from '../../../../../test/support/ceph';
 import { RbdDisk } from '../../../storage/pools/rbd/rbd-disk';
 import { rerun, type TestHost, TestHosts, until } from '../hosts.testing';
 import { bootSectorImage, Move, type Placed } from '../migration/moves.testing';
+import { HALT, seal, unsealAll } from '../tpm/tpm.testing';
 import {
   after,
   attachJob,
@@ -152,7 +153,7 @@ test('a root disk moves into Ceph and out again, also under an agent that dies o
   await kill(guest);
 });
 
-async function migrate(source: Placed, host: TestHost, disks: DiskSpec[], count: number): Promise<Placed> {
+async function migrate(source: Placed, host: TestHost, disks: DiskSpec[] | undefined, count: number): Promise<Placed> {
   const move = await Move.prepare(source, host, disks);
   const { target } = move;
   const theirs = source.host.recordOf(source.run).clients ?? {};
@@ -180,6 +181,19 @@ test('a migration shares a disk in Ceph, and copies others into it and out of it
   expect(await read(moved, 'data-a', 3)).toEqual([0, 2, 4]);
   expect(await read(moved, 'data-b', 3)).toEqual([0xf4, 3, 0]);
   await kill(moved);
+});
+
+test('a secret in the TPM goes with its root disk into Ceph, through a migration, and to the next boot', async () => {
+  const image = await bootSectorImage(hosts.root, HALT);
+  const guest = await bootWith(here, [newDisk('root', { image })], { tpm: true });
+  await seal(guest, 0, 'first');
+  await Promise.all([perform(guest, moveJob(guest, 'root', 'fast')), logClients(guest, 1)]);
+  const moved = await migrate(current(guest), there, undefined, 1);
+  await seal(moved, 1, 'second');
+  await Promise.all([guest, moved].map(kill));
+  const last = await boot({ host: here, run: rerun(moved.run, { tpmState: { image: null, exists: true } }) });
+  expect(await unsealAll(last)).toEqual(['first', 'second']);
+  await kill(last);
 });
 
 test('a snapshot with memory is reverted to, and the resume waits for the log too', async () => {
