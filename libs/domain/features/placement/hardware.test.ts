@@ -59,8 +59,8 @@ test.each([
   ['secure-boot', { secureBoot: true }, 'ovmf'],
 ])('a host without %s is passed over by placement and migration, with what it lacks', (feature, asked, remedy) => {
   const fleet = new Fleet({});
-  fleet.addHost('bare', { ...AGENT, hardware: OLDER, features: [...AGENT.features!, 'uefi'] });
-  fleet.addHost('full', { ...AGENT, hardware: OLDER, features: [...AGENT.features!, 'uefi', feature] });
+  fleet.addHost('bare', { ...AGENT, hardware: OLDER, features: [...AGENT.features!, 'volumes', 'uefi'] });
+  fleet.addHost('full', { ...AGENT, hardware: OLDER, features: [...AGENT.features!, 'volumes', 'uefi', feature] });
   const lacking = refusal(`lacks the feature ${feature} (it needs the package ${remedy}`);
   fleet.boot('a', 'full', { firmware: 'uefi', ...asked });
   expect(fleet.act('Migrate', 'a', { host: 'bare' })).toMatchObject(lacking);
