@@ -1,7 +1,28 @@
-// Decides whether a disk image from outside is safe to hand to QEMU, and turns it into qcow2.
-export { BadImage, type DiskFormat, type ImageFormat, MIB } from './disk';
-export { inspectFile, inspectImage, inspectOpenFile } from './inspect';
+// Opens disk images from outside, however they are packed, and decides whether they are safe to hand to QEMU.
+export { Bundle, type GivenFile } from './bundle';
+export { MissingFile, openDisk, type OpenedDisk } from './chain';
+export {
+  BadImage,
+  blaming,
+  type DiskFormat,
+  type DiskSource,
+  FLATTEN,
+  type ImageFormat,
+  MIB,
+  sizeInWords,
+  type Slice,
+  TooLarge,
+} from './disk';
+export { findDisks, whyNoDisk } from './find-disks';
+export { readBootSigns } from './firmware';
+export { decompressed, prepareImage } from './image';
+export { inspectOpenFile } from './inspect';
 export { isIso } from './iso';
-export { unpack } from './packed';
+export { LIKENESS } from './names';
+export { slicesOf, sourceArgument } from './nodes';
+export { packerOf } from './packed';
 export { faultOfQcow2Header, isQcow2 } from './qcow2';
-export { checkQcow2, convertToQcow2 } from './qemu-img';
+export { convertToQcow2 } from './qemu-img';
+export { chunksOf, readStart } from './source';
+export type { Member, UnpackOptions } from './unpacker';
+export { vmdkReferences } from './vmdk-descriptor';

@@ -1,91 +1,113 @@
-import { type FileHandle, open } from 'node:fs/promises';
+// Tells the format of one file by its content, and checks that it is whole.
+import type { FileHandle } from 'node:fs/promises';
 import {
   BadImage,
-  type Disk,
   type DiskFormat,
-  type ImageFormat,
+  faultOfSize,
+  type Layer,
   MIB,
-  type NamedSource,
+  NotADisk,
   refuseIf,
+  requireBytes,
+  SECTOR_BYTES,
+  type Slice,
   type Source,
+  type Tools,
 } from './disk';
-import { foreignFormatOf, inspectForeign } from './foreign';
-import { inspectIso, ISO_HEAD_BYTES, isIso } from './iso';
-import { inspectQcow2, isQcow2 } from './qcow2';
-import { faultOfGuess, inspectRaw } from './raw';
+import { ISO_HEAD_BYTES, isIso } from './iso';
+import { inspectQcow1, inspectQed, isQcow1 } from './old-qemu';
+import { inspectParallels } from './parallels';
+import { faultOfQcow2Header, inspectQcow2, isQcow2 } from './qcow2';
+import { measure } from './qemu-img';
+import { inspectRaw, requireRawDisk } from './raw';
+import { sourceOf, withSource } from './source';
+import { inspectVdi } from './vdi';
+import { inspectVhd, isVhdFooter } from './vhd';
+import { inspectVhdx } from './vhdx';
 import { inspectVmdk, isVmdk } from './vmdk';
 
 const HEAD_BYTES = 4096;
 
-const INSPECTORS: Readonly<Record<DiskFormat, (source: NamedSource, format: DiskFormat) => Promise<number>>> = {
-  qcow2: inspectQcow2,
-  vmdk: inspectVmdk,
+/** A format that the file must have, or `header-or-raw` if something says that it is a disk, but not of which format. */
+export type Stated = DiskFormat | 'header-or-raw' | undefined;
+
+export class IsIso extends NotADisk {}
+
+const startsWith = (pattern: RegExp) => (head: Buffer) => pattern.test(head.toString('latin1'));
+
+/** In the order in which they are tried. A VHD of fixed size, and a DMG, show only in their last sector. */
+const SIGNATURES: readonly (readonly [DiskFormat, (head: Buffer, tail: Buffer) => boolean])[] = [
+  ['qcow', isQcow1],
+  ['qcow2', isQcow2],
+  ['vmdk', isVmdk],
+  ['vhdx', startsWith(/^vhdxfile/)],
+  ['parallels', startsWith(/^(WithoutFreeSpace|WithouFreSpacExt)/)],
+  ['vdi', (head) => head.toString('hex', 64, 68) === '7f10dabe'],
+  ['qed', startsWith(/^QED\0/)],
+  ['bochs', startsWith(/^Bochs Virtual HD Image\0/)],
+  ['cloop', startsWith(/^#!\/bin\/sh\n#V2\.0 Format\n/)],
+  ['vhd', (head, tail) => isVhdFooter(head) || isVhdFooter(tail)],
+  ['dmg', (_head, tail) => tail.toString('latin1', 0, 4) === 'koly'],
+];
+
+/** QEMU is asked about the rest. Its drivers for them open no other file. */
+const INSPECTORS: Partial<Record<DiskFormat, (source: Source) => Promise<Layer>>> = {
   raw: inspectRaw,
-  vhd: inspectForeign,
-  vhdx: inspectForeign,
-  vdi: inspectForeign,
-  parallels: inspectForeign,
+  qcow2: inspectQcow2,
+  qcow: inspectQcow1,
+  qed: inspectQed,
+  vmdk: inspectVmdk,
+  vhd: inspectVhd,
+  vhdx: inspectVhdx,
+  vdi: inspectVdi,
+  parallels: inspectParallels,
 };
 
-async function formatOf(source: NamedSource, stated: DiskFormat | undefined): Promise<DiskFormat> {
+async function formatOf(source: Source, file: Slice, stated: Stated, tools: Tools): Promise<DiskFormat> {
   if (stated === 'raw') return stated;
   const head = await source.read(0, HEAD_BYTES);
-  const found = isQcow2(head) ? 'qcow2' : isVmdk(head) ? 'vmdk' : await foreignFormatOf(source, head);
+  const tail = await source.read(Math.max(0, source.sizeBytes - SECTOR_BYTES), SECTOR_BYTES);
+  const [found] = SIGNATURES.find(([, matches]) => matches(head, tail)) ?? [];
+  if (stated === 'header-or-raw') return found ?? 'raw';
   if (stated !== undefined && stated !== found)
-    throw new BadImage(`is not a ${stated} image${found ? `: it looks like ${found}` : ''}`);
-  if (!found) refuseIf(await faultOfGuess(source, head));
-  return found ?? 'raw';
+    throw new NotADisk(`is not a ${stated} image${found ? `: it looks like ${found}` : ''}`);
+  if (found) return found;
+  if (isIso(await source.read(0, ISO_HEAD_BYTES)))
+    throw new IsIso(
+      'is an ISO of a CD or DVD, which does not boot as a disk. Upload it as an image, and give it as a CD',
+    );
+  await requireRawDisk(source, file, head, tools);
+  return 'raw';
 }
 
-async function sourceOf(file: FileHandle): Promise<Source> {
-  const read = async (position: number, length: number): Promise<Buffer> => {
-    const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(length), position });
-    return buffer.subarray(0, bytesRead);
+async function askQemu(source: Source, format: DiskFormat, file: Slice, tools: Tools): Promise<Layer> {
+  const { virtualBytes, dataEnd } = await measure({ format, file }, tools);
+  refuseIf(faultOfSize(virtualBytes));
+  requireBytes(source, dataEnd, 'its data');
+  return { virtualBytes };
+}
+
+/** Throws `BadImage` unless the file is whole, and safe for QEMU to open in the format given back. */
+export function inspectLayer(
+  file: Slice,
+  stated: Stated,
+  tools: Tools,
+): Promise<Layer & Readonly<{ format: DiskFormat }>> {
+  const inspect = async (source: Source): Promise<Layer & Readonly<{ format: DiskFormat }>> => {
+    if (source.sizeBytes === 0) throw new NotADisk('is empty');
+    const format = await formatOf(source, file, stated, tools);
+    return { format, ...(await (INSPECTORS[format]?.(source) ?? askQemu(source, format, file, tools))) };
   };
-  const { size } = await file.stat();
-  if (size === 0) throw new BadImage('is empty');
-  return { sizeBytes: size, read };
+  return withSource(file, inspect, tools.signal);
 }
 
-const diskOf = (format: DiskFormat, virtualBytes: number): Disk => ({
-  format,
-  virtualMiB: Math.ceil(virtualBytes / MIB),
-});
-
-/** Throws `BadImage` unless the image is whole, stands alone, and is safe for QEMU to open in the format given back. */
-export async function inspectFile(path: string, stated?: DiskFormat, signal?: AbortSignal): Promise<Disk> {
-  const file = await open(path);
-  try {
-    const source = { ...(await sourceOf(file)), path, signal };
-    const format = await formatOf(source, stated);
-    return diskOf(format, await INSPECTORS[format](source, format));
-  } finally {
-    await file.close();
-  }
+/** Measures a blob, which has passed once, and may have no path by now. */
+export async function inspectOpenFile(
+  file: FileHandle,
+  format: 'qcow2',
+): Promise<Readonly<{ format: DiskFormat; virtualMiB: number }>> {
+  const source = sourceOf(file, { offset: 0, sizeBytes: (await file.stat()).size });
+  if (source.sizeBytes === 0) throw new BadImage('is empty');
+  refuseIf(faultOfQcow2Header(await source.read(0, HEAD_BYTES)));
+  return { format, virtualMiB: Math.ceil((await inspectQcow2(source)).virtualBytes / MIB) };
 }
-
-type Iso = Readonly<{ format: 'iso'; virtualMiB: number }>;
-
-/** A disk's own header counts first: a VHD of fixed size may hold a hybrid ISO. */
-async function holdsIso(source: Source): Promise<boolean> {
-  const head = await source.read(0, ISO_HEAD_BYTES);
-  return isIso(head) && !isQcow2(head) && !isVmdk(head) && !(await foreignFormatOf(source, head));
-}
-
-/** The same for an image, which may be an ISO too. */
-export async function inspectImage(path: string, stated?: ImageFormat, signal?: AbortSignal): Promise<Disk | Iso> {
-  if (stated !== undefined && stated !== 'iso') return inspectFile(path, stated, signal);
-  const file = await open(path);
-  try {
-    const source = await sourceOf(file);
-    if (await holdsIso(source)) return { format: 'iso', virtualMiB: Math.ceil((await inspectIso(source)) / MIB) };
-  } finally {
-    await file.close();
-  }
-  if (stated) throw new BadImage('is not an ISO: it has neither an ISO 9660 nor a UDF file system');
-  return inspectFile(path, undefined, signal);
-}
-
-/** The same for a blob, which has passed once, and may have no path by now. */
-export const inspectOpenFile = async (file: FileHandle, format: 'qcow2'): Promise<Disk> =>
-  diskOf(format, await inspectQcow2(await sourceOf(file)));

@@ -3,6 +3,8 @@
 import { inflateRawSync } from 'node:zlib';
 import {
   BadImage,
+  type Layer,
+  readName,
   cutShort,
   faultOfSize,
   FLATTEN,
@@ -75,14 +77,14 @@ const hasAbsurdTables = (header: Header): boolean =>
   header.snapshots > MAX_SNAPSHOTS;
 
 /** Why QEMU must not open the file that starts with these bytes, in words that follow "it". */
-export function faultOfQcow2Header(bytes: Buffer): string | undefined {
+export function faultOfQcow2Header(bytes: Buffer, mayRefer = false): string | undefined {
   if (!isQcow2(bytes)) return 'is not a qcow2 file';
   if (bytes.length < QCOW2_HEADER_BYTES) return cutShort('it ends within its header').message;
   const header = parseHeader(bytes);
   const { version, features } = header;
   if (version !== 2 && version !== 3) return `is qcow version ${version}, not 2 or 3. ${REMAKE}`;
-  if (header.hasBackingFile) return `refers to another file, its backing file. ${FLATTEN}`;
-  if (features & FEATURE.dataFile) return `refers to another file, its data file. ${FLATTEN}`;
+  if (header.hasBackingFile && !mayRefer) return `refers to another file, its backing file. ${FLATTEN}`;
+  if (features & FEATURE.dataFile && !mayRefer) return `refers to another file, its data file. ${FLATTEN}`;
   if (header.encrypted) return 'is encrypted. Decrypt it with `qemu-img convert`';
   if (features & (FEATURE.dirty | FEATURE.corrupt))
     return 'is marked as in use or corrupt. Stop its guest, and mend it with `qemu-img check -r all`';
@@ -144,17 +146,44 @@ async function unpacks(source: Source, header: Header, { start, end }: Extent): 
   }
 }
 
-/** Gives the size of the disk in bytes. */
-export async function inspectQcow2(source: Source): Promise<number> {
+const EXTENSION = { end: 0, backingFormat: 0xe2792aca, dataFile: 0x44415441 };
+
+/** The texts that follow the header in its cluster, by type. */
+async function extensionsOf(source: Source, header: Header, head: Buffer): Promise<Map<number, string>> {
+  const [cluster, found] = [await source.read(0, header.clusterBytes), new Map<number, string>()];
+  let at = header.version >= 3 ? head.readUInt32BE(100) : 72;
+  while (at + 8 <= cluster.length && cluster.readUInt32BE(at) !== EXTENSION.end) {
+    const length = cluster.readUInt32BE(at + 4);
+    found.set(cluster.readUInt32BE(at), cluster.toString('utf8', at + 8, at + 8 + Math.min(length, 1024)));
+    at += 8 + 8 * Math.ceil(length / 8);
+  }
+  return found;
+}
+
+async function parentOf(source: Source, head: Buffer, format: string | undefined): Promise<Layer['parent']> {
+  return {
+    name: await readName(source, Number(head.readBigUInt64BE(8)), head.readUInt32BE(16)),
+    raw: format === 'raw',
+  };
+}
+
+export async function inspectQcow2(source: Source): Promise<Layer> {
   const head = await source.read(0, QCOW2_HEADER_BYTES);
-  refuseIf(faultOfQcow2Header(head));
+  refuseIf(faultOfQcow2Header(head, true));
   const header = parseHeader(head);
   const { clusterBytes } = header;
   const refcounts = await readWhole(source, header.refcountOffset, header.refcountClusters * clusterBytes, 'a table');
   for (const [offset] of offsetsIn(refcounts)) requireBytes(source, offset + clusterBytes, 'a table');
   const last = await lastExtent(source, header);
+  const extensions = await extensionsOf(source, header, head);
+  const parent = header.hasBackingFile
+    ? await parentOf(source, head, extensions.get(EXTENSION.backingFormat))
+    : undefined;
+  const layer = { virtualBytes: header.virtualBytes, parent };
+  if (header.features & FEATURE.dataFile)
+    return { ...layer, dataFile: { name: extensions.get(EXTENSION.dataFile) ?? '', neededBytes: last?.end ?? 0 } };
   if (last && last.end > source.sizeBytes && !(last.compressed && (await unpacks(source, header, last)))) {
     requireBytes(source, last.end, 'its data');
   }
-  return header.virtualBytes;
+  return layer;
 }

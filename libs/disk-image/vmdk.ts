@@ -1,10 +1,13 @@
-// A VMDK is a text descriptor that names extents, any of which may be any file. Only the two kinds that hold their
-// descriptor and their one extent in the same file are taken: monolithicSparse and streamOptimized.
+// A VMDK is a text descriptor and the extents that it names. A monolithicSparse or streamOptimized one holds its
+// descriptor and its one extent in the same file.
 import {
+  absurdTables,
   BadImage,
   cutShort,
+  type ExtentLayout,
   faultOfSize,
   FLATTEN,
+  type Layer,
   MIB,
   readWhole,
   refuseIf,
@@ -13,17 +16,15 @@ import {
   SECTOR_BYTES,
   type Source,
 } from './disk';
+import { isDescriptor, MAX_DESCRIPTOR_BYTES, parseDescriptor } from './vmdk-descriptor';
 
 const MAGIC = 'KDMV';
 const DIRECTORY_IN_FOOTER = 0xffff_ffff_ffff_ffffn;
 const GRAIN_MARKER_BYTES = 12;
 
-/** QEMU looks for a parent in these sectors, wherever the header says that the descriptor is. */
-const USUAL_DESCRIPTOR = { offset: SECTOR_BYTES, length: 20 * SECTOR_BYTES };
-
-const MAX_DESCRIPTOR_BYTES = MIB;
 const MAX_GRAIN_BYTES = 16 * MIB;
 const MAX_TABLE_ENTRIES = 512;
+const ESX_TABLE_ENTRIES = 4096;
 const MAX_DIRECTORY_BYTES = 32 * MIB;
 
 type Header = Readonly<{
@@ -37,12 +38,31 @@ type Header = Readonly<{
   compressed: boolean;
 }>;
 
-const refersElsewhere = (how: string): BadImage => new BadImage(`refers to another file: ${how}. ${FLATTEN}`);
+const onlyAPart = (): BadImage =>
+  new BadImage(`refers to another file: it is one part of a VMDK, and its descriptor was not given. ${FLATTEN}`);
 
 const isSparseExtent = (head: Buffer): boolean => head.toString('latin1', 0, 4) === MAGIC;
 
+/** ESXi keeps a snapshot's changes in one of these two. */
+const isEsxDelta = (head: Buffer): boolean => head.toString('latin1', 0, 4) === 'COWD';
+const isSeSparse = (head: Buffer): boolean => head.toString('hex', 0, 8) === 'bebafeca00000000';
+
 export const isVmdk = (head: Buffer): boolean =>
-  isSparseExtent(head) || /^COWD|^[^\0]*(# Disk DescriptorFile|createType\s*=)/.test(head.toString('latin1'));
+  [isSparseExtent, isEsxDelta, isSeSparse, isDescriptor].some((is) => is(head));
+
+function parseEsxHeader(bytes: Buffer): Header {
+  const sectorsAt = (at: number): number => bytes.readUInt32LE(at) * SECTOR_BYTES;
+  return {
+    virtualBytes: sectorsAt(12),
+    grainBytes: sectorsAt(16),
+    descriptorOffset: 0,
+    descriptorBytes: 0,
+    tableEntries: ESX_TABLE_ENTRIES,
+    directoryOffset: sectorsAt(20),
+    dataOffset: 0,
+    compressed: false,
+  };
+}
 
 function parseHeader(bytes: Buffer): Header {
   const sectorsAt = (at: number): number => Number(bytes.readBigUInt64LE(at)) * SECTOR_BYTES;
@@ -65,22 +85,16 @@ async function readFooter(source: Source): Promise<Header> {
   return parseHeader(bytes);
 }
 
-async function checkDescriptor(source: Source, header: Header): Promise<void> {
+async function readHeader(source: Source): Promise<Header> {
+  const bytes = await readWhole(source, 0, SECTOR_BYTES, 'its header');
+  if (isEsxDelta(bytes)) return parseEsxHeader(bytes);
+  if (!isSparseExtent(bytes)) throw new BadImage('is not the sparse extent that its descriptor says it is');
+  const first = parseHeader(bytes);
   // With no capacity of its own, QEMU takes the file for a descriptor and opens the extents that it lists.
-  if (header.virtualBytes === 0) throw refersElsewhere('it has no extent of its own');
-  if (header.descriptorBytes > MAX_DESCRIPTOR_BYTES) throw new BadImage(`claims an absurd descriptor. ${REMAKE}`);
-  const declared = await readWhole(source, header.descriptorOffset, header.descriptorBytes, 'its descriptor');
-  const usual = await source.read(USUAL_DESCRIPTOR.offset, USUAL_DESCRIPTOR.length);
-  const text = declared.toString('latin1');
-  if (/parentFileNameHint|parentCID *= *(?! |ffffffff)/i.test(text + usual.toString('latin1'))) {
-    throw refersElsewhere('it has a parent');
-  }
-  const extents = text.match(/^[ \t]*(RW|RDONLY|NOACCESS)\b.*/gm) ?? [];
-  const isWhole = /^[ \t]*createType *= *"(monolithicSparse|streamOptimized)"/im.test(text);
-  if (!isWhole || extents.length !== 1 || !/^\s*\w+\s+\d+\s+SPARSE\b/.test(extents[0])) {
-    throw refersElsewhere('it is one part of a VMDK that has several');
-  }
-  if (/^[ \t]*encryption\./m.test(text)) throw new BadImage('is encrypted. Export it from VMware without encryption');
+  if (first.virtualBytes === 0) throw new BadImage(`refers to another file: it has no extent of its own. ${FLATTEN}`);
+  const header = first.directoryOffset === 'footer' ? await readFooter(source) : first;
+  if (header.tableEntries > MAX_TABLE_ENTRIES) throw absurdTables();
+  return header;
 }
 
 /** The entries of a directory or table that point into the file. 0 and 1 both stand for zeros. */
@@ -93,10 +107,10 @@ function* offsetsIn(table: Buffer): Generator<readonly [number, number]> {
 
 async function checkGrains(source: Source, header: Header): Promise<void> {
   const { virtualBytes, grainBytes, tableEntries, directoryOffset } = header;
+  refuseIf(faultOfSize(virtualBytes));
   const directoryBytes = 4 * Math.ceil(virtualBytes / (grainBytes * tableEntries));
-  const absurd = new BadImage(`claims absurd tables. ${REMAKE}`);
-  if (grainBytes > MAX_GRAIN_BYTES || tableEntries > MAX_TABLE_ENTRIES) throw absurd;
-  if (directoryBytes > MAX_DIRECTORY_BYTES || directoryOffset === 'footer') throw absurd;
+  if (grainBytes > MAX_GRAIN_BYTES || directoryBytes > MAX_DIRECTORY_BYTES || directoryOffset === 'footer')
+    throw absurdTables();
   requireBytes(source, header.dataOffset, 'a table');
 
   let last = { offset: 0, guestOffset: 0 };
@@ -104,7 +118,7 @@ async function checkGrains(source: Source, header: Header): Promise<void> {
   for (const [tableOffset, row] of offsetsIn(await readWhole(source, directoryOffset, directoryBytes, 'a table'))) {
     const table = await readWhole(source, tableOffset, 4 * tableEntries, 'a table');
     walkedBytes += Math.max(table.length, SECTOR_BYTES);
-    if (walkedBytes > source.sizeBytes) throw absurd;
+    if (walkedBytes > source.sizeBytes) throw absurdTables();
     for (const [offset, column] of offsetsIn(table)) {
       if (offset > last.offset) last = { offset, guestOffset: (row * tableEntries + column) * grainBytes };
     }
@@ -116,14 +130,36 @@ async function checkGrains(source: Source, header: Header): Promise<void> {
   requireBytes(source, last.offset + length, 'its data');
 }
 
-/** Gives the size of the disk in bytes. */
-export async function inspectVmdk(source: Source): Promise<number> {
-  if (!isSparseExtent(await source.read(0, 4))) throw refersElsewhere('it is a VMDK descriptor or delta, not the data');
-  const first = parseHeader(await readWhole(source, 0, SECTOR_BYTES, 'its header'));
-  await checkDescriptor(source, first);
-  const header = first.directoryOffset === 'footer' ? await readFooter(source) : first;
-  if (header !== first) await checkDescriptor(source, header);
-  refuseIf(faultOfSize(header.virtualBytes));
+/** Throws unless the file is the whole of the extent that a descriptor says it is. */
+export async function checkExtent(source: Source, { type, sectors, startSector }: ExtentLayout): Promise<void> {
+  if (type === 'FLAT') return requireBytes(source, (startSector + sectors) * SECTOR_BYTES, 'its data');
+  const start = await readWhole(source, 0, SECTOR_BYTES, 'its header');
+  const header = type === 'SPARSE' ? await readHeader(source) : undefined;
+  if (!header && !isSeSparse(start)) throw new BadImage('is not the sparse extent that its descriptor says it is');
+  // QEMU goes by the extent's own size, so all that follows it would lie at the wrong place.
+  if ((header?.virtualBytes ?? Number(start.readBigUInt64LE(16)) * SECTOR_BYTES) !== sectors * SECTOR_BYTES)
+    throw new BadImage('does not have the size that its descriptor says, so it belongs to another disk');
+  if (header) await checkGrains(source, header);
+}
+
+async function inspectDescriptor(source: Source): Promise<Layer> {
+  if (source.sizeBytes > MAX_DESCRIPTOR_BYTES) throw new BadImage(`claims an absurd descriptor. ${REMAKE}`);
+  const { virtualBytes, ids, extents, parent } = parseDescriptor(await source.read(0, source.sizeBytes));
+  if (extents.length === 0) throw cutShort('its descriptor lists no extent');
+  refuseIf(faultOfSize(virtualBytes));
+  return { virtualBytes, ids, extents, parent };
+}
+
+export async function inspectVmdk(source: Source): Promise<Layer> {
+  const start = await source.read(0, 8);
+  if (isEsxDelta(start) || isSeSparse(start)) throw onlyAPart();
+  if (!isSparseExtent(start)) return inspectDescriptor(source);
+  const header = await readHeader(source);
+  if (header.descriptorBytes > MAX_DESCRIPTOR_BYTES) throw new BadImage(`claims an absurd descriptor. ${REMAKE}`);
+  const text = await readWhole(source, header.descriptorOffset, header.descriptorBytes, 'its descriptor');
+  const { createType, extents, ids, parent } = parseDescriptor(text);
+  const isWhole = /^(monolithicSparse|streamOptimized)$/i.test(createType ?? '');
+  if (!isWhole || extents.length !== 1 || extents[0]?.type !== 'SPARSE') throw onlyAPart();
   await checkGrains(source, header);
-  return header.virtualBytes;
+  return { virtualBytes: header.virtualBytes, ids, parent };
 }

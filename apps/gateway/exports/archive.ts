@@ -5,9 +5,10 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { extract, type Header } from 'tar-stream';
 import { type Entry as ZipEntry, openPromise } from 'yauzl';
-import { BadImage, unpack } from '#libs/disk-image';
+import { BadImage, decompressed, TooLarge } from '#libs/disk-image';
 import { noSpace } from '../blobs/blobs';
 import type { Lease } from '../blobs/lease';
+import { unpackingIn } from '../blobs/unpacking';
 import { ApiProblem } from '../http/problems';
 import { badExport } from './manifest';
 
@@ -117,14 +118,13 @@ async function spool(lease: Lease, chunks: Chunks): Promise<string> {
   return draft;
 }
 
-async function decompressed(lease: Lease, draft: string, signal: AbortSignal): Promise<string> {
-  const plain = { path: lease.draft(), maxBytes: await lease.roomBytes() };
-  const wasPacked = await unpack(draft, plain, signal).catch((error: unknown) => {
+async function plainFileOf(lease: Lease, draft: string, signal: AbortSignal): Promise<string> {
+  const plain = await decompressed(draft, await unpackingIn(lease, signal)).catch((error: unknown) => {
+    if (error instanceof TooLarge) throw noSpace();
     throw error instanceof BadImage ? badExport(error.message) : error;
   });
-  if (!wasPacked) return draft;
-  await rm(draft);
-  return plain.path;
+  if (plain !== draft) await rm(draft);
+  return plain;
 }
 
 /** A plain tar is read as it arrives. Any other kind needs room for a draft of the whole. */
@@ -138,7 +138,7 @@ export async function* membersOf(
   if (head.toString('latin1', 257, 262) === 'ustar') return yield* tarMembers(all);
   const draft = await spool(lease, all);
   if (!mayBeZip || head.toString('latin1', 0, 4) !== 'PK\x03\x04')
-    return yield* tarMembers(createReadStream(await decompressed(lease, draft, signal)));
+    return yield* tarMembers(createReadStream(await plainFileOf(lease, draft, signal)));
   const wraps = await isWrapper(draft);
   for await (const member of blamingArchive(zipMembers(draft))) {
     if (!wraps) yield member;

@@ -2,13 +2,14 @@
 // An ISO is kept as it is.
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
-import { rm, stat } from 'node:fs/promises';
+import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
-import { BadImage, checkQcow2, convertToQcow2, type ImageFormat, inspectImage, unpack } from '#libs/disk-image';
+import { BadImage, type ImageFormat, prepareImage, TooLarge } from '#libs/disk-image';
 import type { ImageContent } from '#libs/domain';
 import { noSpace } from '../blobs/blobs';
 import { digestOf } from '../blobs/folder';
 import type { Lease } from '../blobs/lease';
+import { unpackingIn } from '../blobs/unpacking';
 import { ApiProblem } from '../http/problems';
 
 export const MAX_IMAGE_BYTES = 64 * 2 ** 30;
@@ -22,7 +23,7 @@ export type ImageSource = Readonly<{
   /** The size that the sender announced, by which it can be refused early. */
   announcedBytes?: number;
   format?: ImageFormat;
-  /** It is a user's file, which may be compressed. `format` is then of what it holds. */
+  /** It is a user's file, which may be compressed or in an archive. `format` is then of what it holds. */
   mayBePacked?: boolean;
   checksum?: string;
   /** The leases that it is pinned for, if not the one that takes it in. */
@@ -37,32 +38,19 @@ function refusal({ field, part }: ImageSource, code: 'invalid' | 'too-large', fa
 }
 
 export async function storeImage(lease: Lease, source: ImageSource): Promise<ImageContent> {
-  const { signal } = source;
-  let draft = lease.draft();
-  let digest = await receive(source, draft, await lease.roomBytes());
+  const { signal, format, mayBePacked = false } = source;
+  const draft = lease.draft();
+  const received = await receive(source, draft, await lease.roomBytes());
   try {
-    const plain = { path: lease.draft(), maxBytes: await lease.roomBytes() };
-    const wasPacked = source.mayBePacked === true && (await unpack(draft, plain, signal));
-    if (wasPacked) {
-      await rm(draft);
-      draft = plain.path;
-    }
-    const disk = await inspectImage(draft, source.format, signal);
-    const isConverted = disk.format !== 'qcow2' && disk.format !== 'iso';
-    if (disk.format === 'qcow2') {
-      await checkQcow2(draft, signal);
-    } else if (isConverted) {
-      const original = draft;
-      draft = lease.draft();
-      await convertToQcow2(original, disk.format, { path: draft, maxBytes: await lease.roomBytes() }, signal);
-      await rm(original);
-    }
-    if (wasPacked || isConverted) digest = await digestOfFile(draft);
-    const { size } = await stat(draft);
-    await lease.keep(draft, digest, source.owners);
+    const options = { ...(await unpackingIn(lease, signal)), format, mayBePacked, roomBytes: () => lease.roomBytes() };
+    const { path, ...disk } = await prepareImage(draft, options);
+    const digest = path === draft ? received : await digestOfFile(path);
+    const { size } = await stat(path);
+    await lease.keep(path, digest, source.owners);
     return { digest, sizeBytes: size, ...disk };
   } catch (error) {
-    throw error instanceof BadImage ? refusal(source, 'invalid', error.message) : error;
+    if (!(error instanceof BadImage)) throw error;
+    throw refusal(source, error instanceof TooLarge ? 'too-large' : 'invalid', error.message);
   }
 }
 

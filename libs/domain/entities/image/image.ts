@@ -5,7 +5,21 @@ import { Registry } from '../../basics/registry';
 import type { Firmware } from '../../values/instance-spec';
 import type { MachineNeeds } from '../../values/machine-defaults';
 
-export const IMAGE_FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels', 'iso'] as const;
+export const IMAGE_FORMATS = [
+  'qcow2',
+  'raw',
+  'vmdk',
+  'vhd',
+  'vhdx',
+  'vdi',
+  'parallels',
+  'qcow',
+  'qed',
+  'bochs',
+  'cloop',
+  'dmg',
+  'iso',
+] as const;
 
 /** `format` is what it came as. An ISO's blob is that very file, and any other's is a standalone qcow2. */
 export type ImageContent = Readonly<{

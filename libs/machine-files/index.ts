@@ -1,0 +1,4 @@
+// Finds a machine, and its disks, in the files that someone brings from another platform.
+export { type Checksum, verifyChecksums } from './checksums';
+export type { OpenedMachine } from './machine';
+export { openMachine, type OpenOptions } from './open';
