@@ -10,6 +10,7 @@ import { GroupPage } from './groups/group-page';
 import { GroupsPage } from './groups/groups-page';
 import { HostPage } from './hosts/host-page';
 import { HostsPage } from './hosts/hosts-page';
+import { ImportPage } from './imports/import-page';
 import { CreatePage } from './instances/create-page';
 import { InstancePage } from './instances/instance-page';
 import { InstancesPage } from './instances/instances-page';
@@ -50,6 +51,7 @@ export function Views(): ReactNode {
     <Routes>
       <Route element={<Shell />}>
         <Route index element={may(routes.getInventory) ? <OverviewPage /> : <Navigate to="/usage" replace />} />
+        {may(routes.beginImport) && <Route path="instances/import" element={<ImportPage />} />}
         {may(routes.createInstance) && <Route path="instances/new" element={<CreatePage />} />}
         {may(routes.getInventory) && (
           <>

@@ -14,6 +14,7 @@ import { HistoryModule } from './history/history.module';
 import { HostsModule } from './hosts/hosts.module';
 import { HttpModule } from './http/http.module';
 import { ImagesModule } from './images/images.module';
+import { ImportsModule } from './imports/imports.module';
 import { InstancesModule } from './instances/instances.module';
 import { JobsModule } from './jobs/jobs.module';
 import { MetricsModule } from './metrics/metrics.module';
@@ -35,6 +36,7 @@ import { VolumesModule } from './volumes/volumes.module';
     DashboardModule,
     EventsModule,
     ExportsModule,
+    ImportsModule,
     FailoverModule,
     GroupsModule,
     HistoryModule,

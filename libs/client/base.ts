@@ -84,7 +84,7 @@ const ANSWERED_AFTER_WORK: ReadonlySet<Route> = new Set([
 export const newKey = (): string =>
   Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(16).padStart(8, '0')).join('');
 
-export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = AsyncIterable<Uint8Array>> {
+export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = AsyncIterable<Uint8Array>, Body = Stream> {
   readonly url: string;
   /** The newest position that an answer has named. Reads ask for at least this, so they never go back in time. */
   private position = 0;
@@ -134,9 +134,9 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
     this.position = 0;
   }
 
-  protected abstract exchange(outgoing: Outgoing<Stream>): Promise<Incoming<Stream>>;
+  protected abstract exchange(outgoing: Outgoing<Body>): Promise<Incoming<Stream>>;
 
-  protected outgoingOf<R extends Route>(route: R, options: CallOptions<R>, keyed: boolean): Outgoing<Stream> {
+  protected outgoingOf<R extends Route>(route: R, options: CallOptions<R>, keyed: boolean): Outgoing<Body> {
     const { ref, name, query, body, key, signal } = options;
     return {
       method: route.method,
@@ -159,7 +159,7 @@ export abstract class BaseClient<Stream extends AsyncIterable<Uint8Array> = Asyn
     };
   }
 
-  protected async send(outgoing: Outgoing<Stream>): Promise<Incoming<Stream>> {
+  protected async send(outgoing: Outgoing<Body>): Promise<Incoming<Stream>> {
     const headers = { ...this.headersFor(outgoing.method), ...outgoing.headers };
     const incoming = await this.exchange({ ...outgoing, headers });
     this.position = Math.max(this.position, Number(incoming.header(HEADERS.position)) || 0);

@@ -9,6 +9,7 @@ import { groupRoutes } from './groups/routes';
 import { historyRoutes } from './history/routes';
 import { hostRoutes } from './hosts/routes';
 import { imageRoutes } from './images/routes';
+import { importRoutes } from './imports/routes';
 import { instanceRoutes } from './instances/routes';
 import { jobRoutes } from './jobs/routes';
 import { networkRoutes } from './networks/routes';
@@ -21,6 +22,7 @@ import { volumeRoutes } from './volumes/routes';
 export const routes = {
   ...instanceRoutes,
   ...diskRoutes,
+  ...importRoutes,
   ...volumeRoutes,
   ...trashRoutes,
   ...backupRoutes,

@@ -16,13 +16,15 @@ export {
 export { findDisks, whyNoDisk } from './find-disks';
 export { readBootSigns } from './firmware';
 export { decompressed, prepareImage } from './image';
-export { inspectOpenFile } from './inspect';
+export { inspectOpenFile, peekDisk } from './inspect';
 export { isIso } from './iso';
-export { LIKENESS } from './names';
+export { LIKENESS, matchesOf } from './names';
 export { slicesOf, sourceArgument } from './nodes';
 export { packerOf } from './packed';
 export { faultOfQcow2Header, isQcow2 } from './qcow2';
 export { convertToQcow2 } from './qemu-img';
-export { chunksOf, readStart } from './source';
+export { chunksOf, partOf, readStart, withSource } from './source';
+export { isTar, listTar } from './tar';
 export type { Member, UnpackOptions } from './unpacker';
 export { vmdkReferences } from './vmdk-descriptor';
+export { isZip, listZip } from './zip';

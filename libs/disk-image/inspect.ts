@@ -16,15 +16,18 @@ import {
 } from './disk';
 import { ISO_HEAD_BYTES, isIso } from './iso';
 import { inspectQcow1, inspectQed, isQcow1 } from './old-qemu';
+import { packerOf } from './packed';
 import { inspectParallels } from './parallels';
 import { faultOfQcow2Header, inspectQcow2, isQcow2 } from './qcow2';
 import { measure } from './qemu-img';
-import { inspectRaw, requireRawDisk } from './raw';
+import { hasBootSector, inspectRaw, requireRawDisk } from './raw';
 import { sourceOf, withSource } from './source';
+import { isTar } from './tar';
 import { inspectVdi } from './vdi';
 import { inspectVhd, isVhdFooter } from './vhd';
 import { inspectVhdx } from './vhdx';
 import { inspectVmdk, isVmdk } from './vmdk';
+import { isZip } from './zip';
 
 const HEAD_BYTES = 4096;
 
@@ -63,11 +66,31 @@ const INSPECTORS: Partial<Record<DiskFormat, (source: Source) => Promise<Layer>>
   parallels: inspectParallels,
 };
 
+async function signatureOf(source: Source, head: Buffer): Promise<DiskFormat | undefined> {
+  const tail = await source.read(Math.max(0, source.sizeBytes - SECTOR_BYTES), SECTOR_BYTES);
+  return SIGNATURES.find(([, matches]) => matches(head, tail))?.[0];
+}
+
+type Peek = Readonly<{ format: DiskFormat; virtualBytes: number; hasParent: boolean }>;
+
+/** What its header says, if it takes no program to tell that, and the file is not packed. */
+export function peekDisk(file: Slice, stated: 'raw' | 'header-or-raw' | undefined): Promise<Peek | undefined> {
+  return withSource(file, async (source) => {
+    const head = await source.read(0, HEAD_BYTES);
+    if (packerOf(head) || isZip(head) || isTar(head) || isIso(await source.read(0, ISO_HEAD_BYTES))) return undefined;
+    const found = stated === 'raw' ? stated : await signatureOf(source, head);
+    const format = found ?? (stated || hasBootSector(head) ? 'raw' : undefined);
+    const layer = format && (await INSPECTORS[format]?.(source));
+    return (
+      format && layer && { format, virtualBytes: layer.virtualBytes, hasParent: !!(layer.parent ?? layer.dataFile) }
+    );
+  });
+}
+
 async function formatOf(source: Source, file: Slice, stated: Stated, tools: Tools): Promise<DiskFormat> {
   if (stated === 'raw') return stated;
   const head = await source.read(0, HEAD_BYTES);
-  const tail = await source.read(Math.max(0, source.sizeBytes - SECTOR_BYTES), SECTOR_BYTES);
-  const [found] = SIGNATURES.find(([, matches]) => matches(head, tail)) ?? [];
+  const found = await signatureOf(source, head);
   if (stated === 'header-or-raw') return found ?? 'raw';
   if (stated !== undefined && stated !== found)
     throw new NotADisk(`is not a ${stated} image${found ? `: it looks like ${found}` : ''}`);

@@ -2,3 +2,4 @@
 export { type Checksum, verifyChecksums } from './checksums';
 export type { OpenedMachine } from './machine';
 export { openMachine, type OpenOptions } from './open';
+export { previewMachine, type Reference, referencesOf, summaryOf } from './preview';

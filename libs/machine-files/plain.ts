@@ -10,7 +10,12 @@ const NATIVE_FORMATS: readonly DiskFormat[] = ['qcow2', 'qcow', 'qed', 'raw'];
 const MAX_LISTED = 10;
 
 const baseOf = (name: string): string => escapeControls(name.replace(/^.*[\\/]/, '').slice(0, 200));
-const stemOf = (name: string): string => baseOf(name).replace(/(\.[a-z][a-z\d]{1,4})+$/i, '');
+export const stemOf = (name: string): string => baseOf(name).replace(/(\.[a-z][a-z\d]{1,4})+$/i, '');
+
+export const devicesFor = (format: DiskFormat, isWindows: boolean): Pick<OpenedMachine, 'diskBus' | 'nicModel'> =>
+  NATIVE_FORMATS.includes(format) && !isWindows
+    ? { diskBus: 'virtio', nicModel: 'virtio' }
+    : { diskBus: 'sata', nicModel: 'e1000e' };
 
 export async function openPlainDisks(bundle: Bundle, format: 'raw' | undefined): Promise<OpenedMachine> {
   const findings = await findDisks(bundle, bundle.given, format);
@@ -27,9 +32,8 @@ export async function openPlainDisks(bundle: Bundle, format: 'raw' | undefined):
   if (!root || !first) throw new Error('no files were given');
 
   const { needsUefi, isWindows } = await blaming(root.member.name, readBootSigns(root, bundle.tools));
-  const hasVirtio = NATIVE_FORMATS.includes(root.format) && !isWindows;
   const [firmware, os] = [needsUefi ? 'uefi' : 'bios', isWindows ? 'windows' : 'linux'] as const;
-  const [diskBus, nicModel] = hasVirtio ? (['virtio', 'virtio'] as const) : (['sata', 'e1000e'] as const);
+  const { diskBus, nicModel } = devicesFor(root.format, isWindows);
   const skipped = others.slice(0, MAX_LISTED).map(({ member }) => quoted(baseOf(member.name)));
   return {
     ...{ kind: 'disks', name: stemOf(first.name), os, firmware, secureBoot: false, tpm: false, diskBus, nicModel },

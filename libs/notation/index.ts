@@ -4,6 +4,7 @@ export * from './backups';
 export * from './conditions';
 export * from './event-details';
 export * from './group-plan';
+export * from './imports';
 export * from './instance-parts';
 export * from './phrases';
 export * from './readings';

@@ -19,7 +19,8 @@ import { ref } from './selection';
 import { rename, set } from './set';
 import { snapshot } from './snapshot';
 import { ssh } from './ssh';
-import { exportInstance, importInstance } from './transfer';
+import { importInstance } from '../imports';
+import { exportInstance } from './transfer';
 import { fitTable, instanceSheet, instanceTableAt } from './views';
 
 const list = verb({

@@ -5,8 +5,7 @@ import { routes } from '#libs/contract';
 import { bytes } from '#libs/notation';
 import { Failure } from '#libs/runtime';
 import { type Session, verb } from '../core';
-import { argument, openSource, option } from '../core/input';
-import { parsePath, parseText } from '../core/input/values';
+import { openSource } from '../core/input';
 import { isCutShort, requireRawStdout, save, SAVE_INPUTS, withProgress } from '../core/output';
 import { followJob } from './job-progress';
 import { ref } from './selection';
@@ -44,20 +43,11 @@ async function download(session: Session, given: string): Promise<Readable> {
   return withProgress(source, session.terminal, 'downloading', 'finishing');
 }
 
-export const importInstance = verb({
-  name: 'import',
-  route: routes.importInstance,
-  inputs: {
-    body: argument('<file>', 'A file from `drover instance export`, or - for stdin', parsePath),
-    name: option('--name <name>', 'Give the instance this name (default: the name in the file)', parseText),
-  },
-  examples: ['instance import web-1.tar', 'instance import web-1.tar --name web-2'],
-  async run(session, { body: file, ...query }) {
-    const client = await session.client();
-    const body = withProgress(await openSource(file), session.terminal, 'uploading', 'checking its disks');
-    session.show(await client.upload(routes.importInstance, { query }, body), (instance) => [
-      statusLine(instance),
-      session.advise(`Start it with \`drover instance start ${instance.name}\`.`),
-    ]);
-  },
-});
+export async function importExport(session: Session, file: string, name: string | undefined): Promise<void> {
+  const client = await session.client();
+  const body = withProgress(await openSource(file), session.terminal, 'uploading', 'checking its disks');
+  session.show(await client.upload(routes.importInstance, { query: { name } }, body), (instance) => [
+    statusLine(instance),
+    session.advise(`Start it with \`drover instance start ${instance.name}\`.`),
+  ]);
+}

@@ -6,6 +6,7 @@ import { parseChoice, parseInteger, parseRef, parseText } from '../core/input/va
 import { withProjects } from '../core/output';
 import { at, listAt, markPast } from '../events/at';
 import { volumeWhy } from '../events/why';
+import { importVolume } from '../imports';
 import { agreedId, PURGE_INPUTS } from '../trash/consent';
 import { withWayBack } from '../trash/way-back';
 import { volumeSheet, volumeStatusLine, volumeTableAt } from './views';
@@ -83,5 +84,5 @@ const destroy = verb({
 
 export const volume = noun('volume', 'Create, attach and move disks', [
   ...[create, list, show, volumeWhy, set],
-  ...[attach, detach, copy, move, destroy],
+  ...[attach, detach, copy, move, importVolume, destroy],
 ]);

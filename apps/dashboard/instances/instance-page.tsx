@@ -35,6 +35,7 @@ const TABS: Readonly<Record<string, Tab>> = {
 const DISK_WORK: Readonly<Record<string, string>> = {
   move: 'Its disks are being moved.',
   restore: 'Its disks are being restored from a backup.',
+  import: 'Its disks are being imported.',
   'instant-restore': 'Its disks are being copied in from a backup.',
 };
 

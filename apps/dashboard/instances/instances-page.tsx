@@ -25,6 +25,13 @@ export const CreateLink = (): ReactNode =>
     </ScopedLink>
   );
 
+const ImportLink = (): ReactNode =>
+  useOffers()(routes.beginImport) && (
+    <ScopedLink path="/instances/import" className="button">
+      Import
+    </ScopedLink>
+  );
+
 export function NoInstances(): ReactNode {
   const mayCreate = useOffers()(routes.createInstance);
   return (
@@ -45,7 +52,15 @@ function Found({ instances }: Readonly<{ instances: readonly InventoryRow[] }>):
 }
 
 export const InstancesPage = (): ReactNode => (
-  <Page title="Instances" actions={<CreateLink />}>
+  <Page
+    title="Instances"
+    actions={
+      <>
+        <ImportLink />
+        <CreateLink />
+      </>
+    }
+  >
     <Loaded read={useInventory()}>{(instances) => <Found instances={instances} />}</Loaded>
   </Page>
 );

@@ -34,7 +34,7 @@ function Standing({ job }: Props): ReactNode {
 }
 
 /** `Cancel` is what closes a dialog. */
-const CallOff = ({ job }: Props): ReactNode =>
+export const CallOff = ({ job }: Props): ReactNode =>
   isUnderWay(job) && (
     <Action
       route={routes.cancelJob}

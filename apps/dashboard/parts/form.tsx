@@ -27,6 +27,10 @@ export class Values {
     return this.verbatim(name)?.trim();
   }
 
+  files(name: string): File[] {
+    return this.data.getAll(name).filter((value) => value instanceof File);
+  }
+
   flag(name: string): boolean {
     return this.data.has(name);
   }

@@ -10,7 +10,7 @@ export function volumeStateOf(
   if (job?.kind === 'restore' || job?.kind === 'instant-restore') return 'restoring';
   if (movingTo) return 'moving';
   if (job?.kind === 'attach' || job?.kind === 'detach') return `${job.kind}ing`;
-  if (job?.work.targets?.includes(id)) return 'creating';
+  if (job?.kind === 'import' || job?.work.targets?.includes(id)) return 'creating';
   return instance === null ? 'available' : 'attached';
 }
 

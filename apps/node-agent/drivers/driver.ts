@@ -37,7 +37,7 @@ export type Survey = Readonly<{
 export type PollAnswer = Readonly<{ status: string; addresses: readonly string[]; agentStarted: boolean }>;
 
 /** The digests that a capture uploaded, how the freeze for a live snapshot went, and the snapshots that are left. */
-export type JobResult = Pick<JobReport, 'digests' | 'freeze' | 'snapshots'>;
+export type JobResult = Pick<JobReport, 'digests' | 'freeze' | 'snapshots' | 'found'>;
 
 export type ExportRequest = Readonly<{
   job: string;

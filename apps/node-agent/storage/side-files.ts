@@ -53,6 +53,7 @@ export class SideFiles {
   async remove(): Promise<void> {
     for (const suffix of await this.all()) {
       if (/^(console|vars|tpm|memory|partial)\b/.test(suffix)) await files.remove(this.pathOf(suffix));
+      if (suffix === 'upload') await files.removeTree(this.pathOf(suffix));
     }
   }
 

@@ -22,6 +22,7 @@ import type { Backing } from './feeds/disk-feed';
 import { bytesOf, Disks, isCopiedIn, requireDisk, requireWorking, rootOf } from './disks';
 import type { UploadBlob } from './images/capture';
 import { type ImageOptions, Images, usersOf } from './images/images';
+import { Imports } from './imports/imports';
 import { describeDisks, type DiskPage, listDisks } from './inventory';
 import { type JobOutcome, perform } from './jobs/perform';
 import type { LiveGuest } from './live-guest';
@@ -57,6 +58,7 @@ const NO_NAMESPACE = '-';
 /** All that a host stores for its guests: their disks, the images below those, and the files beside them. */
 export class Storage {
   readonly disks = new Disks(this.pools, this.images, this.options.jail);
+  readonly imports = new Imports(this.disks);
   private readonly offers = new OfferServer(this.disks, this.options.port, this.options.logger);
 
   private constructor(
@@ -191,6 +193,7 @@ export class Storage {
   /** Deletes every file of a disk or of saved memory: `ID` or `POOL/NAMESPACE/ID`. Rejects while the disk is open. */
   async purge(purge: string): Promise<void> {
     const [id = '', namespace, pool] = purge.split('/').reverse();
+    this.imports.forget(id);
     for (const storage of pool === undefined ? ['local', 'shared'].filter((name) => this.pools.get(name)) : [pool]) {
       // At a bare mount point the disk would seem to be gone.
       await this.disks.refresh([{ storage }]);

@@ -4,9 +4,8 @@ import { LOST, UnreachableError } from '../errors';
 
 type Chunks = AsyncIterable<Uint8Array>;
 
-export async function exchange(url: string, outgoing: Outgoing<Chunks>): Promise<Incoming<Chunks>> {
+export async function exchange(url: string, outgoing: Outgoing<Blob>): Promise<Incoming<Chunks>> {
   const { method, path, headers, body, timeoutMs, signal } = outgoing;
-  if (typeof body === 'object') throw new TypeError('A browser sends no stream');
   const givenUp = new AbortController();
 
   /** A browser does not say why a request failed, nor whether it was sent. */

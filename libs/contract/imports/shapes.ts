@@ -143,6 +143,7 @@ export class ImportFileView {
 export class ImportView extends JobView {
   @Has(is.listOf(is.shaped(ImportFileView)), 'A file is uploaded by its place in this list, from 0')
   readonly files!: readonly ImportFileView[];
+  @Has(is.orNull(is.anyText), 'As it was given') readonly fingerprint!: string | null;
   @Has(is.flag, 'Its host has not yet read the files, and the job goes on') readonly takesFiles!: boolean;
   @Has(is.orNull(is.shaped(ImportPlanView)), 'What it makes; null until its host has read the files')
   readonly plan!: ImportPlanView | null;

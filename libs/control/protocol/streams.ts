@@ -1,11 +1,13 @@
 // What a gateway may open a byte stream to a host for. Only the request and the key travel on NATS.
 import { z } from 'zod';
 import { endpointSchema, idSchema, migrationKeySchema } from './fields';
+import { importPurposeSchemas } from './imports';
 
 /** One with a `run` counts against the limit of that instance. */
 export const streamPurposeSchema = z.discriminatedUnion('purpose', [
   /** Sends back what it gets, to show that the gateway reaches the host. */
   z.object({ purpose: z.literal('echo') }),
+  ...importPurposeSchemas,
   z.object({ purpose: z.literal('console'), run: idSchema, cursor: z.string().nullable() }),
 ]);
 

@@ -10,6 +10,9 @@ const CAUSES: Readonly<Record<string, string>> = {
   EACCES: 'this user may not read it',
 };
 
+export const cannotRead = (path: string, error: unknown): Failure =>
+  new Failure(`Cannot read ${path}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}.`);
+
 /** Opens a file that the user named, or standard input for `-`. */
 export async function openSource(path: string): Promise<Source> {
   if (path === '-') return { stream: process.stdin, sizeBytes: undefined };
@@ -20,7 +23,7 @@ export async function openSource(path: string): Promise<Source> {
     await file.close();
     throw new Error('it is a folder');
   } catch (error) {
-    throw new Failure(`Cannot read ${path}: ${CAUSES[codeOf(error) ?? ''] ?? messageOf(error)}.`);
+    throw cannotRead(path, error);
   }
 }
 

@@ -120,7 +120,7 @@ export class QemuDriver implements Driver {
     const { storage, networking, sharedDir } = this.host;
     const [network, space] = await Promise.all([networking.survey(), storage.survey()]);
     const features = [
-      ...['migration', 'jobs', 'volumes', 'instant-restore', 'backups', 'cdroms'],
+      ...['migration', 'jobs', 'volumes', 'instant-restore', 'backups', 'imports', 'cdroms'],
       LIVE_FEATURE,
       ...(sharedDir ? ['shared-storage'] : []),
       ...firmwareFeatures(),
@@ -189,6 +189,7 @@ export class QemuDriver implements Driver {
   }
 
   async runJob(order: JobOrder, signal: AbortSignal): Promise<JobResult> {
+    if (order.import) return { digests: [], ...(await this.host.storage.imports.run(order, order.import, signal)) };
     const guest = guestOf(order, this.liveGuests());
     if (guest) requireFilled(guest.record);
     if (isExport(order)) return this.exports.run(order, guest, signal);
@@ -209,7 +210,8 @@ export class QemuDriver implements Driver {
       progress: process ? progress : this.host.storage.progressOn(spec.disks, spec.cdroms),
     }));
     const ofJobs = [...this.jobs].map(({ order, progress }) => ({ id: order.job, progress }));
-    return [...ofRuns, ...ofJobs, ...this.exports.progress()].flatMap(({ id, progress }) =>
+    const ofImports = this.host.storage.imports.progress().map((progress) => ({ id: progress.id, progress }));
+    return [...ofRuns, ...ofJobs, ...ofImports, ...this.exports.progress()].flatMap(({ id, progress }) =>
       progress ? { id, ...progress } : [],
     );
   }

@@ -20,6 +20,8 @@ type Handler<N extends Name> = (purpose: PurposeOf<N>, stream: HostEnd, parts: S
 
 const HANDLERS: { readonly [N in Name]: Handler<N> } = {
   echo: (_purpose, stream) => pipeline(stream, stream),
+  'import-file': (purpose, stream, { host }) => host.storage.imports.receive(purpose, stream),
+  'import-state': (purpose, _stream, { host }) => host.storage.imports.state(purpose),
   console: ({ run, cursor }, stream, { guest, host }) => {
     const { record, channel } = guest(run);
     return serveConsole(stream, channel.console, host.consoles, host.storage.consoleLogOf(record), cursor);

@@ -16,7 +16,7 @@ export type Snapshot = Readonly<{ tag: string; bytes: number }>;
 /** `digest` names the image that the disk is based on. */
 export type DiskFacts = Readonly<{ bytes: number; digest: string | null; inUse: boolean }>;
 
-export type SideFile = 'console' | 'vars' | 'tpm' | 'memory';
+export type SideFile = 'console' | 'vars' | 'tpm' | 'memory' | 'upload';
 
 /** A place where disks live. */
 export interface Pool {

@@ -5,6 +5,7 @@ import * as fs from 'node:fs/promises';
 import { Alarm, orIfAbsent, syncPath, writeFileDurably } from '#libs/runtime';
 import { readDirect, touch } from '#libs/slot/direct';
 import { letOthersRead, copyRanges, readData, release, usage, writeAt } from './data';
+import { canLink, linkProven } from './links';
 
 /** For a file that cannot be watched, such as one that is yet to be made. */
 const POLL_MS = 100;
@@ -53,6 +54,8 @@ export const FILE_CALLS = {
   readDirect,
   touch,
   letOthersRead,
+  canLink,
+  linkProven,
   copyRanges,
   readData,
   release,
@@ -73,6 +76,7 @@ export const FILE_CALLS = {
   realPath: (path: string) => fs.realpath(path),
   remove: (path: string) => fs.rm(path, { force: true }),
   removeFolder: (path: string) => fs.rmdir(path),
+  removeTree: (path: string) => fs.rm(path, { force: true, recursive: true }),
   rename: (path: string, to: string) => fs.rename(path, to),
   space: (path: string) =>
     fs.statfs(path).then(({ blocks, bavail, bsize }) => ({ totalBytes: blocks * bsize, freeBytes: bavail * bsize })),

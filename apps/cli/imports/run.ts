@@ -1,0 +1,97 @@
+import { type BeginImportRequest, type ImportPlanView, type ImportView, type JobView, routes } from '#libs/contract';
+import { importFactsOf, isUnderWay, toned, UsageError } from '#libs/notation';
+import { previewMachine } from '#libs/machine-files';
+import { POLL_PAUSE_MS, type Session, type WaitOptions } from '../core';
+import { type Line, sheet } from '../core/output';
+import { importExport } from '../instances/transfer';
+import { statusLine } from '../instances/views';
+import { jobStatusLine } from '../jobs/views';
+import { jobAdvice, jobFailure, PROGRESS_SPACING_MS } from '../jobs/wait';
+import { volumeStatusLine } from '../volumes/views';
+import { gatherFiles } from './gather';
+import { fingerprintOf } from './local-file';
+import { isExport } from './own-export';
+import { offerInPlace, upload } from './send';
+
+type Wishes = Omit<BeginImportRequest, 'files' | 'fingerprint' | 'expected'>;
+type Values = Wishes & WaitOptions & Readonly<{ files: readonly string[]; upload: boolean }>;
+
+const planLines = (plan: ImportPlanView): Line[] => [
+  ...sheet(Object.fromEntries(importFactsOf(plan).map(([name, lines]) => [name, { lines }]))),
+  ...plan.notes.map((note): Line => [toned('busy', 'note: '), note]),
+];
+
+const showPretence = (session: Session, plan: ImportPlanView): void =>
+  session.show(plan, () => [`This would make ${plan.name}. Nothing was changed.`, ...planLines(plan)]);
+
+/** The gateway answers the moment that the job ends, so a short import waits for no poll. */
+async function awaitEnd(session: Session, ref: string, timeoutMs = Infinity): Promise<JobView> {
+  const deadline = performance.now() + timeoutMs;
+  for (;;) {
+    const timeout = Math.max(0, Math.min(4 * POLL_PAUSE_MS, Math.round(deadline - performance.now()))) / 1000;
+    const job = await session.call(routes.getJob, { ref, query: { wait: ['done'], timeout } });
+    if (!isUnderWay(job) || performance.now() >= deadline) return job;
+    session.terminal.progress(jobStatusLine(job), PROGRESS_SPACING_MS);
+  }
+}
+
+async function showOutcome(session: Session, { id, subjectId, subjectKind }: JobView): Promise<void> {
+  const made =
+    subjectId === null
+      ? undefined
+      : session.call(subjectKind === 'volume' ? routes.getVolume : routes.getInstance, { ref: subjectId });
+  const [{ plan }, subject] = await Promise.all([session.call(routes.getImport, { ref: id }), made]);
+  if (!plan) return;
+  if (!subject) return showPretence(session, plan);
+  session.show(Object.assign(subject, { notes: plan.notes }), () =>
+    'driver' in subject
+      ? [
+          statusLine(subject),
+          ...planLines(plan),
+          session.advise(`Start it with \`drover instance start ${subject.name}\`.`),
+        ]
+      : [volumeStatusLine(subject)],
+  );
+}
+
+async function finish(session: Session, job: ImportView, { noWait, timeoutMs }: WaitOptions): Promise<void> {
+  if (noWait && isUnderWay(job)) {
+    session.show(job, () => [jobStatusLine(job)]);
+    return session.remark(`Its host has the files. ${jobAdvice(job.id)}`);
+  }
+  const ended = await session.waitFor(`The import goes on. ${jobAdvice(job.id)}`, () =>
+    awaitEnd(session, job.id, timeoutMs),
+  );
+  const failure = jobFailure(ended);
+  if (failure) throw failure;
+  await showOutcome(session, ended);
+}
+
+function runExport(session: Session, file: string, { name, ...wishes }: Wishes): Promise<void> {
+  if (Object.values(wishes).some((value) => value !== undefined))
+    throw new UsageError(
+      `${file === '-' ? 'Standard input is for' : `${file} is`} an export of drover, which takes no flag but --name.`,
+    );
+  return importExport(session, file, name);
+}
+
+export async function runImport(session: Session, values: Values): Promise<void> {
+  const { files: paths, upload: mustCopy, noWait, timeoutMs, ...asked } = values;
+  const wishes = { ...asked, pretend: asked.pretend || undefined };
+  const [first = ''] = paths;
+  if (paths.length === 1 && !wishes.volume && (await isExport(first))) return runExport(session, first, wishes);
+  const files = await gatherFiles(paths);
+  const expected = await previewMachine(files, wishes.format);
+  if (wishes.pretend && expected) {
+    const { pretend, format, ...fields } = wishes;
+    return showPretence(session, await session.call(routes.previewImport, { body: { ...fields, expected } }));
+  }
+  if (wishes.pretend) session.remark('Only a host can tell what these files hold. It gets them, and keeps nothing.');
+  const listing = {
+    files: files.map(({ name, sizeBytes }) => ({ name, sizeBytes })),
+    fingerprint: fingerprintOf(files),
+  };
+  const begun = await session.call(routes.beginImport, { body: { ...wishes, ...listing, expected } });
+  const offered = mustCopy ? begun : await offerInPlace(session, begun, files);
+  await finish(session, await upload(session, offered, files), { noWait, timeoutMs });
+}
