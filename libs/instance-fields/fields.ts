@@ -104,8 +104,14 @@ const POLICY = { changes: 'any-time', sentIn: 'preferences' } as const;
 
 export const FIELDS = {
   name: { changes: 'never', sentIn: 'spec', perMember: true, kind: 'custom', default: '' },
-  cores: { ...HARDWARE, kind: 'count', default: 1, help: 'Virtual cores' },
-  memoryMiB: { ...HARDWARE, kind: 'size', default: 256, help: 'Memory, such as 512M or 2G' },
+  cores: { ...HARDWARE, kind: 'count', default: 1, defaultHelp: '1; 2 with --os windows', help: 'Virtual cores' },
+  memoryMiB: {
+    ...HARDWARE,
+    kind: 'size',
+    default: 256,
+    defaultHelp: '256M; 4G with --os windows',
+    help: 'Memory, such as 512M or 2G',
+  },
   maxCores: { ...HARDWARE, kind: 'count', default: null, help: 'The most cores that it can be given while it runs' },
   maxMemoryMiB: {
     ...HARDWARE,

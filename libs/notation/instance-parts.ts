@@ -28,7 +28,10 @@ export const nicsOf = ({ nics }: InstanceView): string[] =>
   nics.map(({ network, mac, address }) => `${mac} on ${network}${address ? `, at ${address}` : ''}`);
 
 export const hardwareOf = ({ hardware }: InstanceView): string | null =>
-  hardware && `version ${hardware.version}${hardware.machine === null ? '' : `, ${hardware.machine}`}`;
+  hardware &&
+  [`version ${hardware.version}`, hardware.machine, hardware.clockZone && `clock in ${hardware.clockZone}`]
+    .filter(Boolean)
+    .join(', ');
 
 /** Such as `fetching an image: 1.2 GiB`. */
 export function progressOf({ progress }: Pick<InstanceView, 'progress'>): string {

@@ -64,7 +64,12 @@ describe.each(BUSES)('a guest on $bus, each test going on from the last', ({ bus
     const fault = { event: 'write_aio', errno: 28, once: true };
     const reopenOn = (node: string) =>
       qmp(cluster, bus, 'blockdev-reopen', { options: [{ driver: 'qcow2', 'node-name': 'disk8', file: node }] });
-    await qmp(cluster, bus, 'blockdev-add', { driver: 'blkdebug', 'node-name': 'full', image: file, 'inject-error': [fault] });
+    await qmp(cluster, bus, 'blockdev-add', {
+      driver: 'blkdebug',
+      'node-name': 'full',
+      image: file,
+      'inject-error': [fault],
+    });
     await reopenOn('full');
     await eventually(async () => expect(await cluster.api.history(bus)).toContain('paused'));
     await cluster.api.reaches(bus, 'running');
@@ -76,7 +81,7 @@ describe.each(BUSES)('a guest on $bus, each test going on from the last', ({ bus
   test('goes on through snapshots, a backup, a move, a suspend and a migration', async () => {
     const boot = await bootOf(cluster, bus);
     for (const line of [
-      `vm snapshot create ${bus} s1 --memory`,
+      `snapshot create ${bus} s1 --memory`,
       `backup create ${bus} --store vault`,
       `volume move ${bus}.h --pool shared`,
       `vm suspend ${bus}`,
@@ -89,13 +94,15 @@ describe.each(BUSES)('a guest on $bus, each test going on from the last', ({ bus
     expect(await bootOf(cluster, bus)).toBe(boot);
   });
 
-  test('sees a disk grow once it looks again', async () => {
+  test('sees that a disk has grown, after a look on SCSI and a reboot on SATA', async () => {
     await ok(`volume set ${bus}.b --size 16M`);
-    expect(await inGuest(`echo 1 >${inSys('b')}/device/rescan; cat ${inSys('b')}/size`)).toBe('32768');
+    await inGuest(bus === 'scsi' ? `echo 1 >${inSys('b')}/device/rescan` : 'reboot');
+    await eventually(async () => expect(await inGuest(`cat ${inSys('b')}/size`)).toBe('32768'), 300_000);
   });
 
   if (bus === 'scsi') {
     test('gives up a disk and takes it back', async () => {
+      await ok('snapshot delete scsi s1');
       await ok('volume detach scsi.g');
       await eventually(() => inGuest(`[ ! -e ${pathOf('g')} ]`));
       await ok('volume attach scsi.g scsi');

@@ -21,7 +21,7 @@ const VARIABLES = '/sys/firmware/efi/efivars';
 const OWN_VARIABLE = `${VARIABLES}/Own-12345678-1234-1234-1234-123456789abc`;
 const LOADER = '/mnt/EFI/BOOT/BOOTX64.EFI';
 
-const secureBootVariable = () => inGuest(`od -An -tu1 -j4 ${VARIABLES}/SecureBoot-*`);
+const secureBootVariable = () => inGuest(`cat ${VARIABLES}/SecureBoot-* | od -An -tu1 -j4`);
 const onBootPartition = (script: string) => inGuest(`set -e; mount /dev/[sv]da3 /mnt; ${script}; umount /mnt`);
 const awaitBoot = () => eventually(() => inGuest('true'), BOOT_MS);
 
@@ -71,7 +71,7 @@ test('it migrates to another zone and resumes there, and only its system clock i
   await RealHost.join(cluster, 'lima', [], { TZ: 'America/Lima' });
   await inGuest(`${SPARE_THE_HARDWARE_CLOCK}; printf '\\7\\0\\0\\0kept' >${OWN_VARIABLE}`);
   const boot = await bootOf(cluster, 'win');
-  await ok('vm migrate win --host lima');
+  await ok('vm migrate win --to lima');
   await expectItsDevices(2000);
   await ok('vm suspend win');
   await ok('vm resume win');
@@ -83,7 +83,9 @@ test('it migrates to another zone and resumes there, and only its system clock i
 test('a loader without its signature is refused', async () => {
   // The fifth entry in a program's table of contents says where its signatures are.
   const entry = `$(($(od -An -tu4 -j60 -N4 ${LOADER}) + 24 + 112 + 4 * 8))`;
-  await onBootPartition(`cp ${LOADER} /signed; dd if=/dev/zero of=${LOADER} bs=1 count=8 seek=${entry} conv=notrunc status=none`);
+  await onBootPartition(
+    `cp ${LOADER} /signed; dd if=/dev/zero of=${LOADER} bs=1 count=8 seek=${entry} conv=notrunc status=none`,
+  );
   await ok('vm stop win');
   await ok('vm start win');
   await eventually(async () => expect(await ok('vm log win')).toMatch(/HARDDISK.*Access Denied/), BOOT_MS);
@@ -95,7 +97,7 @@ test('with Secure Boot off that loader boots, with its variables, and with the c
   await ok('vm start win');
   await awaitBoot();
   expect(await secureBootVariable()).toBe('0');
-  expect(await inGuest(`tail -c 4 ${OWN_VARIABLE}`)).toBe('kept');
+  expect(await inGuest(`cat ${OWN_VARIABLE} | tail -c 4`)).toBe('kept');
   expect([(await shown()).host, await hoursAheadOf(cluster, 'win', 'hardware')]).toEqual(['lima', 9]);
 });
 
@@ -106,14 +108,15 @@ test('Secure Boot comes back on, and it changes to virtio, as after an install o
   await ok('vm start win');
   await awaitBoot();
   expect(await secureBootVariable()).toBe('1');
-  expect(await inGuest(`tail -c 4 ${OWN_VARIABLE}; cat /sys/block/vda/serial`)).toBe('keptroot');
+  expect(await inGuest(`cat ${OWN_VARIABLE} | tail -c 4; cat /sys/block/vda/serial`)).toBe('keptroot');
   expect(await nicDriverOf(cluster, 'win')).toBe('virtio_net');
 });
 
 test('an image of it remembers what its system needs', async () => {
-  await ok('vm set win --nic-model e1000e');
   await ok('vm stop win');
-  await ok('image capture win golden');
+  await ok('vm set win --nic-model e1000e');
+  await ok('image create golden --from win');
+  expect(await ok('image show golden')).toContain('windows, virtio disks, e1000e NICs, Secure Boot, a TPM');
   await ok('vm create copy --image golden --no-wait');
   const needs = { os: 'windows', firmware: 'uefi', secureBoot: true, tpm: true, diskBus: 'virtio', nicModel: 'e1000e' };
   expect(await shown('copy')).toMatchObject(needs);
@@ -129,5 +132,5 @@ test('Secure Boot is turned on for a guest that has booted without it, which kee
   await ok('vm set win --secure-boot');
   await ok('vm start win');
   await awaitBoot();
-  expect([await secureBootVariable(), await inGuest(`tail -c 4 ${OWN_VARIABLE}`)]).toEqual(['1', 'kept']);
+  expect([await secureBootVariable(), await inGuest(`cat ${OWN_VARIABLE} | tail -c 4`)]).toEqual(['1', 'kept']);
 });

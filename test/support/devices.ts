@@ -7,7 +7,11 @@ export const qmp = async ({ api }: AnyCluster, ref: string, execute: string, arg
 
 /** The driver of the controller that has the disk with that link in /dev/disk/by-id. */
 export const controllerOf = (cluster: AnyCluster, ref: string, link: string): Promise<string> =>
-  sh(cluster, ref, `cat $(readlink -f /sys/block/$(basename $(readlink /dev/disk/by-id/${link}))/device | sed 's|/target.*||')/scsi_host/*/proc_name`);
+  sh(
+    cluster,
+    ref,
+    `cat $(readlink -f /sys/block/$(basename $(readlink /dev/disk/by-id/${link}))/device | sed 's|/target.*||')/scsi_host/*/proc_name`,
+  );
 
 export const nicDriverOf = (cluster: AnyCluster, ref: string): Promise<string> =>
   sh(cluster, ref, 'basename $(readlink /sys/class/net/eth0/device/driver)');
@@ -26,7 +30,9 @@ export async function hoursAheadOf(cluster: AnyCluster, ref: string, clock: 'har
 
 /** Has QEMU put the pointer at `x`, of 32767, and gives the position that the device of that name reports. */
 export async function pointAt(cluster: AnyCluster, ref: string, name: string, x: number): Promise<number> {
-  const folder = await eventually(() => sh(cluster, ref, `dirname $(grep -l '${name}' /sys/class/input/event*/device/name)`));
+  const folder = await eventually(() =>
+    sh(cluster, ref, `dirname $(grep -l '${name}' /sys/class/input/event*/device/name)`),
+  );
   const device = `/dev/input/${folder.split('/').at(-2)}`;
   await sh(cluster, ref, `exec 3<${device}; cat <&3 >/run/pointer 2>/dev/null &`);
   return eventually(async () => {

@@ -29,6 +29,9 @@ const imageTable = table<ImageView>({
   DESCRIPTION: (view) => view.description,
 });
 
+const machineOf = ({ os, diskBus, nicModel, secureBoot, tpm }: NonNullable<ImageView['machine']>): string =>
+  [os, `${diskBus} disks`, `${nicModel} NICs`, secureBoot ? 'Secure Boot' : [], tpm ? 'a TPM' : []].flat().join(', ');
+
 const imageSheet = (view: ImageView): Line[] =>
   sheet({
     Name: view.name,
@@ -38,6 +41,7 @@ const imageSheet = (view: ImageView): Line[] =>
     Format: view.format === 'qcow2' || view.format === 'iso' ? view.format : `qcow2, from ${view.format}`,
     Firmware: view.firmware,
     'Max memory': view.maxMemoryMiB === undefined ? undefined : mebibytes(view.maxMemoryMiB),
+    Hardware: view.machine ? machineOf(view.machine) : null,
     Digest: view.digest,
     Project: view.project + (view.shared ? ', and shared with all' : ''),
     Created: moment(view.createdAt),

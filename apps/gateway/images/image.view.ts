@@ -11,6 +11,7 @@ export const imageView = (image: Image): ImageView => ({
   format: image.format,
   firmware: image.firmware,
   maxMemoryMiB: image.maxMemoryMiB ?? undefined,
+  machine: image.machine,
   description: image.description,
   shared: image.shared,
   createdAt: isoTime(image.createdAt),

@@ -1,5 +1,5 @@
 import { isoTime, VolumeView } from '#libs/contract';
-import { Cluster, type Volume } from '#libs/domain';
+import { appliedSpecOf, Cluster, type Volume } from '#libs/domain';
 
 export function volumeStateOf(
   { jobs }: Cluster,
@@ -26,7 +26,7 @@ export function volumeView(cluster: Cluster, volume: Volume): VolumeView {
     sizeMiB,
     instance: owner?.spec.name ?? null,
     shortName: instance === null ? null : shortName,
-    bus: owner?.spec.diskBus ?? null,
+    bus: owner ? appliedSpecOf(owner).diskBus : null,
     keep,
     protected: volume.protected,
     state: volumeStateOf(cluster, volume),

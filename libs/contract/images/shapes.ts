@@ -1,4 +1,5 @@
 import { type Firmware, FIRMWARES, IMAGE_FORMATS } from '#libs/domain';
+import { DISK_BUSES, type DiskBus, NIC_MODELS, type NicModel, type System, SYSTEMS } from '#libs/instance-fields';
 import { Page, ProjectListQuery, ProjectQuery } from '../shapes/common';
 import { Accepts, Has, MayHave, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
@@ -51,6 +52,14 @@ export class CopyImageRequest {
   @Needs(is.name, 'The name of the copy') readonly name!: string;
 }
 
+export class ImageMachineView {
+  @Has(is.oneOf(SYSTEMS), 'What it runs') readonly os!: System;
+  @Has(is.oneOf(DISK_BUSES), 'The bus of its disks') readonly diskBus!: DiskBus;
+  @Has(is.oneOf(NIC_MODELS), 'The model of its NICs') readonly nicModel!: NicModel;
+  @Has(is.flag, 'It had Secure Boot') readonly secureBoot!: boolean;
+  @Has(is.flag, 'It had a TPM') readonly tpm!: boolean;
+}
+
 export class BlobView {
   @Has(is.anyText, '`sha256:` and the hash of its bytes') readonly digest!: string;
   @Has(is.count, 'The size of its file') readonly sizeBytes!: number;
@@ -64,6 +73,8 @@ export class ImageView extends BlobView {
   @Has(format, 'What it came as. A disk is kept as qcow2, and an `iso` as it is') readonly format!: Format;
   @Has(firmware, 'What its guests boot with, unless they ask otherwise') readonly firmware!: Firmware;
   @MayHave(is.count, 'The least default `maxMemoryMiB` of its guests') readonly maxMemoryMiB?: number;
+  @MayHave(is.shaped(ImageMachineView), 'Of the instance that it was made from. Its guests get the same by default')
+  readonly machine?: ImageMachineView;
   @Has(is.anyText, 'For people') readonly description!: string;
   @Has(is.flag, 'Any project may boot from it') readonly shared!: boolean;
   @Has(is.time, 'When the name was made') readonly createdAt!: string;
