@@ -6,6 +6,7 @@ export { isSame } from './basics/differences';
 export * from './basics/entity';
 export * from './basics/fingerprint';
 export { type LabelEdits, MAX_LABELS } from './basics/labels';
+export * from './basics/crash';
 export * from './basics/reason';
 export * from './basics/refusal';
 export type { Registry } from './basics/registry';

@@ -101,6 +101,7 @@ export class Guests {
   renewLease(orders: Orders | ShortOrders): void {
     const renewal = this.agent.lease.renew(orders, this.now());
     if (renewal) this.parts.fencing?.renew(renewal);
+    this.parts.driver.hearOrders?.();
   }
 
   obey(orders: Orders): void {

@@ -90,6 +90,8 @@ export interface Driver {
   powerOff?(graceMs: number): Promise<number>;
   /** Stores these with a live run, for `open` to find. */
   keep?(run: string, preferences: Preferences): void;
+  /** The control plane has just been heard from. */
+  hearOrders?(): void;
   /** Drops the record of an ended run. Its disks stay. */
   forget(run: string): Promise<void>;
   /** Deletes a disk or a memory file, if it is here. Rejects while it is in use. */

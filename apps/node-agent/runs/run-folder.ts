@@ -25,6 +25,7 @@ export const RUN_FILES = {
   /** QEMU looks for a pre-shared key, and its parameters, under these names. */
   key: 'keys.psk',
   dhParameters: 'dh-params.pem',
+  watchdogTable: 'watchdog.acpi',
   executed: 'executed',
   /** It is there from before a freeze of the guest's file systems until after their thaw. */
   frozen: 'frozen',

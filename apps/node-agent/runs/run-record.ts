@@ -11,6 +11,7 @@ import {
   runSpecSchema,
   specAfter,
 } from '#libs/control';
+import { CRASHES } from '#libs/domain';
 import { processIdSchema } from '../system/process';
 
 const endSchema = z.discriminatedUnion('state', [
@@ -21,6 +22,7 @@ const endSchema = z.discriminatedUnion('state', [
     reason: z.string(),
     booted: z.boolean(),
     awaitsLock: z.literal(true).optional(),
+    crash: z.enum(CRASHES).optional(),
   }),
 ]);
 
@@ -74,6 +76,8 @@ export const recordSchema = z.object({
   boot: z.object({ forwards: z.array(forwardSchema.extend({ hostAddress: z.string() })) }).optional(),
   /** How it was last seen, which is what a new agent reports until the monitor answers. */
   pause: z.enum(['ordered', 'disk-full', 'asleep']).optional(),
+  /** The guest has crashed and booted again, `count` times, the latest at `atMs`. */
+  reboots: z.object({ crash: z.enum(CRASHES), count: z.int(), inARow: z.int(), atMs: z.number() }).optional(),
   /** The latest save or migration away from here. */
   transfer: transferSchema.optional(),
   /** Those that had its disks open before its QEMU started. They stay until its own are known. */

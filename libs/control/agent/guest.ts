@@ -1,4 +1,4 @@
-import type { ChangeOutcome, Endpoint, OpenForward, Poll, Preferences, Transfer } from '#libs/domain';
+import type { ChangeOutcome, Crash, Endpoint, OpenForward, Poll, Preferences, Reboots, Transfer } from '#libs/domain';
 import type { RunSpec } from '../protocol';
 
 export type { Endpoint, OpenForward, Transfer };
@@ -28,6 +28,7 @@ export type GuestStatus =
       filled?: readonly string[];
       /** How the latest live change ended. */
       changed?: ChangeOutcome;
+      reboots?: Reboots;
       clients?: Clients;
       spec?: RunSpec;
     }>
@@ -36,7 +37,7 @@ export type GuestStatus =
   /** Its memory is whole on disk, and its process is gone. */
   | Readonly<{ state: 'suspended' }>
   /** `booted` says that the guest executed, and so may have written to its disks. With `awaitsLock`, only that wait was cut short. */
-  | Readonly<{ state: 'failed'; reason: string; booted: boolean; awaitsLock?: true }>;
+  | Readonly<{ state: 'failed'; reason: string; booted: boolean; awaitsLock?: true; crash?: Crash }>;
 
 /** What the poller has learnt of a guest. `addresses` is left out until a poll has worked. */
 export type PollReport = Poll & Readonly<{ addresses?: readonly string[] }>;

@@ -27,6 +27,7 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   const reported: ReportedRun = { run, instance, state: status.state };
   if (status.state === 'failed') reported.reason = status.reason;
   if ('awaitsLock' in status && status.awaitsLock) reported.awaitsLock = true;
+  if (status.state === 'failed' && status.crash) reported.crash = status.crash;
   if (endsRun(status)) return Object.assign(reported, { booted });
   if (spec && !isNamed) reported.guest = guestOf(spec);
   if ('clients' in status) reported.clients = status.clients;
@@ -39,6 +40,7 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   if (status.transfer) reported.transfer = status.transfer;
   if (status.filled) reported.filled = status.filled;
   if (status.changed) reported.changed = status.changed;
+  if (status.reboots) reported.reboots = status.reboots;
   if (health) reported.health = health;
   if (drained) reported.drained = drained;
   if (!poll) return reported;

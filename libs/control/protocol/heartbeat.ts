@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES } from '#libs/domain';
+import { CRASHES, HEALTH_STATES, type HostProfile, makeStorable, RUN_STATES } from '#libs/domain';
 import { MAX_CDROMS, RUN_FIELDS, type RunFields } from '#libs/instance-fields';
 import {
   clientSchema,
@@ -128,6 +128,8 @@ const runSchema = z.object({
   reason: optional(words(500)),
   booted: optional(z.boolean()),
   awaitsLock: optional(z.boolean()),
+  crash: optional(z.enum(CRASHES)),
+  reboots: optional(z.object({ crash: z.enum(CRASHES), count: z.int().positive() })),
   addresses: optional(names),
   forwards: optional(z.array(forwardSchema.extend({ hostAddress: words(128) })).max(MAX_FORWARDS)),
   poll: optional(pollSchema),

@@ -1,6 +1,7 @@
 // Why something is as it is: a code and its values. This is the one place that puts them into words. Programs go by
 // the code, so a code that has been released stays, and its words may be improved.
 import { type Coded, MISFIT_WORDS } from '#libs/placement';
+import { CRASH_WORDS } from './crash';
 import { describeMs } from './text';
 
 /** Values that are text. An `error` is in the words of a driver, a guest or an outside agent. */
@@ -19,6 +20,11 @@ const failure =
     retryMs === undefined
       ? `it ${what} on ${host}: ${error}`
       : `it ${what} on ${host}: ${error.replace(/\.$/, '')}; trying again after ${retryMs / 1000} s`;
+
+const crash =
+  (what: string) =>
+  ({ host, retryMs }: Omit<Failure, 'error'>): string =>
+    `${what} on ${host}${retryMs === undefined ? '' : `; starting it again after ${retryMs / 1000} s`}`;
 
 const either = (items: readonly string[]): string =>
   [items.slice(0, -1).join(', '), items.at(-1)].filter(Boolean).join(' or ');
@@ -46,6 +52,8 @@ const WORDS = {
   'start-failed': failure('could not start'),
   'resume-failed': failure('could not resume'),
   crashed: failure('failed'),
+  'guest-panicked': crash(CRASH_WORDS.panic),
+  'guest-hung': crash(CRASH_WORDS.watchdog),
   'powered-off': () => 'the guest powered itself off',
   killed: () => 'killed, as it ignored the power button',
   'stopped-by-drain': (v: Text<'host'>) => `the drain of ${v.host} could not move it`,

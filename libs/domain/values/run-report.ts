@@ -1,4 +1,5 @@
 // What hosts say of runs and jobs.
+import type { Crash, Reboots } from '../basics/crash';
 import type { HookReport } from './hook-report';
 import type { FoundMachine } from './import';
 import type { OpenForward } from './instance-spec';
@@ -41,6 +42,9 @@ export type RunReport = Readonly<{
   booted?: boolean;
   /** It is `starting`, and another process has the lock on its disk. Or it `failed`, as that wait was cut short. */
   awaitsLock?: boolean;
+  /** Why it `failed`, if the guest itself gave that away. */
+  crash?: Crash;
+  reboots?: Reboots;
   addresses?: readonly string[];
   forwards?: readonly OpenForward[];
   poll?: Poll;

@@ -7,7 +7,17 @@ const CALL_TIMEOUT_MS = 5000;
 const ADD_FILE_TIMEOUT_MS = 60_000;
 
 /** The events after which there may be something to do. */
-const NEWS = new Set(['STOP', 'RESUME', 'SUSPEND', 'WAKEUP', 'MIGRATION', 'JOB_STATUS_CHANGE', 'DEVICE_DELETED']);
+const NEWS = new Set([
+  'RESET',
+  'GUEST_CRASHLOADED',
+  'STOP',
+  'RESUME',
+  'SUSPEND',
+  'WAKEUP',
+  'MIGRATION',
+  'JOB_STATUS_CHANGE',
+  'DEVICE_DELETED',
+]);
 
 const statusSchema = z.object({ status: z.string() });
 const shutdownSchema = z.object({ guest: z.boolean() });

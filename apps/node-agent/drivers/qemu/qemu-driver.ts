@@ -165,6 +165,10 @@ export class QemuDriver implements Driver {
     this.guests.get(run)?.note({ preferences });
   }
 
+  hearOrders(): void {
+    for (const guest of this.guests.values()) guest.hearOrders();
+  }
+
   async forget(run: string): Promise<void> {
     const guest = this.guests.get(run);
     if (!guest) return;

@@ -59,6 +59,7 @@ export const INSTANCE_STEPS = {
   'instance.overdue': 'It did not start or stop in time, and its run is to be killed',
   'instance.stopped': 'It has no run, and wants none',
   'instance.failed': 'Its run failed, and it will be tried again',
+  'instance.rebooted': 'Its guest crashed, and booted again within the same run',
   'instance.held': 'It could not be started',
   'instance.orphaned': 'Its host fell silent',
   'instance.returned': 'Its host was heard again',
@@ -100,6 +101,8 @@ export type EventDetails = Readonly<{
   execute?: string;
   group?: string;
   health?: string;
+  /** How many crashes an `instance.rebooted` stands for. */
+  times?: number;
   /** The id of the backup that a job makes or restores, and the name of its store. */
   backup?: string;
   store?: string;

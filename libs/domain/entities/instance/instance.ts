@@ -62,6 +62,8 @@ export type Run = Readonly<{
   cameFrom?: string;
   /** The latest attempt to suspend it. From then on its host may have a file of its memory. */
   saveAttempt?: string;
+  /** How often its guest has crashed and booted again, within this run. */
+  reboots?: number;
   /** What its group's checks last found. */
   health?: Health;
   /** Its flavor's drain, which began at the position `since`. */

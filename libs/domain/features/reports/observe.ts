@@ -1,6 +1,7 @@
 // What a host's report of one run means for its instance. Each observer gives a step only for what the log does not
 // say yet, so a report that is doubled, or merely repeats, changes nothing.
 import { isSame } from '../../basics/differences';
+import { worded } from '../../basics/reason';
 import { sameStateStep, type StepFact, withDetails } from '../../entities/instance/events';
 import { type Instance, openDrainOf, type Run } from '../../entities/instance/instance';
 import type { Transition } from '../../entities/instance/steps';
@@ -10,7 +11,7 @@ import { abortMigration } from '../runs/end-migration';
 import { recovered, stepWithRun } from '../runs/with-run';
 import { withoutLeftovers } from '../runs/without-run';
 import { type Observation, observeSending, observeTarget } from './observe-migration';
-import { bootedOn, ended } from './run-ended';
+import { bootedOn, ended, reasonForCrash } from './run-ended';
 
 type Observer = (instance: Instance, observation: Observation) => StepFact | null;
 type RunObserver = (instance: Instance, run: Run, observation: Observation) => StepFact | null;
@@ -89,6 +90,15 @@ const exposure: RunObserver = (instance, run, { cluster, report: { state, reason
   return withDetails(fact, { addresses: run.addresses });
 };
 
+/** Its host reset it while the control plane was away, or it saw to that itself. */
+const rebooting: RunObserver = (instance, run, { cluster, report: { reboots } }) => {
+  if (!reboots || !hasStarted(run) || reboots.count <= (run.reboots ?? 0)) return null;
+  const setback = worded(reasonForCrash(reboots.crash, run.host));
+  const rebooted = { ...run, reboots: reboots.count, setback };
+  const details = { error: setback.words, times: reboots.count - (run.reboots ?? 0) };
+  return withDetails(stepWithRun(cluster, 'instance.rebooted', instance, { run: rebooted }, true), details);
+};
+
 const polling: RunObserver = (instance, run, { report: { poll } }) =>
   poll && hasStarted(run) && (poll.status !== run.poll?.status || poll.error !== run.poll.error)
     ? sameStateStep('instance.polled', instance, { run: { ...run, poll } })
@@ -138,6 +148,7 @@ const OBSERVERS: readonly Observer[] = [
   ...[start, pause, failedSave, addressing, exposure, polling, checking, draining, filling, observeSending].map(ofLife),
   ofLife((instance, run, { report }) => endStep(instance, run, report.changed)),
   ofLife((instance, _run, { cluster }) => beginStep(cluster, instance)),
+  ofLife(rebooting),
   observeTarget,
   (instance, { report }) => (endsRun(report) ? withoutLeftovers(instance, ({ id }) => id === report.run) : null),
 ];

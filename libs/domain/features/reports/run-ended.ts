@@ -3,14 +3,16 @@ import type { Cluster } from '../../cluster';
 import type { StepFact } from '../../entities/instance/events';
 import { memoryIdOf } from '../../entities/instance/files';
 import { type Instance, type InstanceStatus, isEnding, type Run } from '../../entities/instance/instance';
+import { type Crash, STABLE_AFTER_MS } from '../../basics/crash';
 import { HOST_SHUTTING_DOWN, type RunReport } from '../../values/run-report';
 import { memoryOriginOf } from '../placement/hardware';
 import { backingOff, destroyed, held, queued, type RunFailure, stopped, suspended } from '../runs/without-run';
 
 const MAX_FAILED_STARTS = 3;
 
-/** A guest that stays up this long starts its back-off afresh. */
-const STABLE_AFTER_MS = 600_000;
+const CODE_BY_CRASH = { panic: 'guest-panicked', watchdog: 'guest-hung' } as const;
+
+export const reasonForCrash = (crash: Crash, host: string): RunFailure => ({ code: CODE_BY_CRASH[crash], host });
 
 type Changes = Partial<InstanceStatus>;
 
@@ -34,7 +36,8 @@ export function ended(cluster: Cluster, instance: Instance, run: Run, report: Ru
   if (report.reason === HOST_SHUTTING_DOWN) return endedWithHost(instance, run, traces);
   const error = report.reason ?? `its host reported it ${report.state}, with no reason`;
   if (!booted) return failedToStart(cluster, instance, run, error, traces);
-  const cause: RunFailure = { code: 'crashed', host: run.host, error };
+  const { host } = run;
+  const cause: RunFailure = report.crash ? reasonForCrash(report.crash, host) : { code: 'crashed', host, error };
   if (!instance.spec.autostart) return stopped(instance, cause, traces);
   const wasStable = run.runningSince !== null && now - run.runningSince >= STABLE_AFTER_MS;
   const crashes = wasStable ? 1 : instance.crashes + 1;

@@ -3,15 +3,17 @@ import type { Reason, ReasonData } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
 import { conditionOf, sameStateStep, step, type StepFact } from '../../entities/instance/events';
 import type { Instance, InstanceStatus, LeftoverRun } from '../../entities/instance/instance';
+import { backOffMs } from '../../basics/crash';
 import type { Memory } from '../../values/snapshot';
 
-export type RunFailure = Extract<ReasonData, { code: 'start-failed' | 'resume-failed' | 'crashed' }>;
+type FailureCode = 'start-failed' | 'resume-failed' | 'crashed' | 'guest-panicked' | 'guest-hung';
+
+export type RunFailure = Extract<ReasonData, { code: FailureCode }>;
 
 type Failures = Readonly<{ cause: RunFailure; inARow: number }>;
 type Changes = Partial<InstanceStatus>;
 
 const NO_RUN = { run: null, deadline: null } as const;
-const MAX_BACK_OFF_MS = 300_000;
 
 export const queued = (instance: Instance, changes: Changes = {}, reason: Reason | null = null): StepFact =>
   step('instance.queued', instance, conditionOf('pending', reason), { ...NO_RUN, goal: 'running', ...changes });
@@ -60,9 +62,9 @@ export function withoutLeftovers(instance: Instance, hasEnded: (leftover: Leftov
   return wasLast ? destroyed(instance, { remnants }) : sameStateStep('instance.released', instance, { remnants });
 }
 
-/** Pending again, after a wait that doubles from one second with each failure in a row. */
+/** Pending again, after a wait that grows with each failure in a row. */
 export function backingOff(cluster: Cluster, instance: Instance, failures: Failures, changes: Changes): StepFact {
-  const ms = Math.min(1000 * 2 ** (failures.inARow - 1), MAX_BACK_OFF_MS);
+  const ms = backOffMs(failures.inARow);
   const deadline = { kind: 'back-off', ms, setAfter: cluster.position } as const;
   const condition = conditionOf('pending', { ...failures.cause, retryMs: ms });
   return step('instance.failed', instance, condition, { goal: 'running', run: null, deadline, ...changes });

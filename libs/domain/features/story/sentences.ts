@@ -135,6 +135,8 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (step: StepData) => strin
     `It did not ${run?.overdue === 'start' ? 'start' : 'shut down'} in time, so ${on} was told to kill it`,
   'instance.stopped': ({ why }) => `It stopped${why}`,
   'instance.failed': ({ why }) => `Its run ended${why}`,
+  'instance.rebooted': ({ times = 1, error = 'it crashed' }) =>
+    times > 1 ? `It had crashed and booted again ${times} times. The last time, ${error}` : `It booted again: ${error}`,
   'instance.held': ({ why }) => `It was held, and not tried again${why}`,
   'instance.orphaned': ({ on }) => `It was orphaned on ${on}`,
   'instance.returned': ({ on, state }) => `It was ${state} on ${on}`,

@@ -164,6 +164,10 @@ export class Guest {
     else this.alarm.ring();
   }
 
+  hearOrders(): void {
+    if (this.reconciler.crashes.hearOrders()) this.alarm.ring();
+  }
+
   /** Whatever else was ordered is dropped. The rules for its network stay. */
   pressPowerButton(): void {
     this.steer({ want: 'shutdown', exposure: this.desired?.exposure, allowHost: this.desired?.allowHost });

@@ -13,6 +13,7 @@ import { inClockZone } from '../hardware/clock';
 import { writeSeed } from '../hardware/cloud-init-seed';
 import { type Accelerator, QEMU, qemuArguments } from '../hardware/command-line';
 import { inheritTpm, withTpm } from '../tpm/launch-tpm';
+import { writeWatchdogTable } from '../hardware/crash-devices';
 import type { Guest } from './guest';
 
 export type LaunchParts = Readonly<{ storage: Storage; networking: Networking; consoles: ConsoleLogs; jail: Jail }>;
@@ -49,6 +50,7 @@ export async function prepareLaunch(
   if (run.spec.cloudInit) await writeSeed(folder.file('seed'), run);
   const nics = await networking.prepare(run, jailed);
   await wireConsole(folder, jailed);
+  await writeWatchdogTable(folder);
   const sockets = { monitor: jailed.socket(RUN_FILES.monitor), guestAgent: jailed.socket(RUN_FILES.guestAgent) };
   const args = qemuArguments(run.spec, { disks, nics, media, consoleLog, sockets, tpm }, accelerator);
   const lowPorts = run.spec.forwards.some(({ hostPort }) => hostPort !== null && hostPort < FIRST_UNPRIVILEGED_PORT);

@@ -9,6 +9,7 @@ import { clientsOf } from '../disks/clients';
 import type { GuestDisks } from '../disks/guest-disks';
 import type { LiveChanges } from '../live/changes';
 import { OutgoingTransfer } from '../migration/outgoing-transfer';
+import { CrashHandler, rebootsAfter } from './crashes';
 import type { Filling } from './filling';
 import { type QemuProcess, shouldBePaused } from './qemu-process';
 import { Startup } from './startup';
@@ -58,6 +59,7 @@ export type ReconcilerStorage = Pick<Storage, 'disks' | 'hasSpaceFor' | 'pathOfM
 
 export class GuestReconciler {
   readonly outgoing = new OutgoingTransfer(this.qemu, (file) => this.storage.pathOfMemory(file));
+  readonly crashes = new CrashHandler(this.qemu.folder, this.qemu.monitor);
   private readonly startup: Startup;
   private readonly firstSpec = this.record.spec;
   private retriedAtMs = -Infinity;
@@ -86,6 +88,7 @@ export class GuestReconciler {
       ...(transfer && { transfer }),
       ...(filled && { filled }),
       ...(changed && { changed }),
+      ...(this.record.reboots && { reboots: { crash: this.record.reboots.crash, count: this.record.reboots.count } }),
       ...(this.record.clients && { clients }),
       ...(spec !== this.firstSpec && { spec }),
     };
@@ -102,6 +105,8 @@ export class GuestReconciler {
   onEvent(event: string): void {
     const { boot, spec } = this.record;
     if (event === 'RESUME' && (boot ?? spec.resume ?? spec.incoming)) void this.qemu.channel.agent.setTime();
+    // Its crash kernel saves a dump, and then reboots it.
+    if (event === 'GUEST_CRASHLOADED') this.qemu.note({ reboots: rebootsAfter(this.record, 'panic', Date.now()) });
     this.outgoing.onEvent(event);
     this.disks.onEvent(event);
     this.changes.onEvent(event);
@@ -118,6 +123,7 @@ export class GuestReconciler {
     if (state === 'quitting') return undefined;
     const end = END_BY_QEMU_STATE[state];
     if (end) return end;
+    if (this.crashes.holds(state)) return this.crashes.step(state, this.qemu.desired());
     if (state === 'running') void this.qemu.channel.agent.thawIfMarked();
     if (!this.record.boot) this.startup.observe(state);
     else if (!this.outgoing.isUnderWay) this.notePause(state);

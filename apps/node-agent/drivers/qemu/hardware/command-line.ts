@@ -7,6 +7,7 @@ import { INPUT_DESCRIPTOR } from '../../../system/process';
 import { cdromArguments } from './cdroms';
 import { clockArguments } from './clock';
 import { seedVolume } from './cloud-init-seed';
+import { crashDeviceArguments } from './crash-devices';
 import { diskControllerArguments } from './disk-controllers';
 import { hypervOptions } from './hyperv';
 import { BRIDGE_ARGUMENTS, placeOptions } from './pci';
@@ -115,6 +116,7 @@ export function qemuArguments(spec: RunSpec, attached: Devices, accelerator: Acc
     tabletArguments(spec),
     clockArguments(spec),
     attached.tpm === undefined ? [] : tpmArguments(attached.tpm),
+    crashDeviceArguments(spec),
     origin(spec),
   ].flat();
 }

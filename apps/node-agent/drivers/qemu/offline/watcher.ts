@@ -1,6 +1,6 @@
 // Guests outlive their agent, perhaps by weeks. Meanwhile a watcher keeps their logs short, and puts on record a guest
 // that powers off, which a restart of the host would otherwise hide. It steers no guest, except to free one that the agent
-// had frozen, or had stopped for the instant of a backup.
+// had frozen, or had stopped for the instant of a backup, and to reset one that has crashed.
 //
 // While the agent runs, the watcher is a shell that waits for a pipe to close, which the agent's death does too. The next
 // agent ends it before it looks at any guest.
@@ -14,6 +14,7 @@ import { ConsoleLogs, GuestAgent } from '../../../guest-channel';
 import { RunFolder } from '../../../runs/run-folder';
 import { processIdSchema } from '../../../system/process';
 import { goOnAfterInstant, isStoppedForBackup } from '../backups/instant';
+import { resetIfCrashed } from '../guest/crashes';
 import { Monitor } from '../monitor';
 import { type HostFolders, LogTrimmer, TRIM_INTERVAL_MS } from '../trim-logs';
 
@@ -54,7 +55,8 @@ async function lookAfter(folder: RunFolder): Promise<void> {
     if (isStoppedForBackup(folder.record)) await goOnAfterInstant(monitor);
     const state = await monitor.state();
     if (state === 'running') await agent.thawIfMarked();
-    if (state === 'shutdown' && !folder.record.end) await folder.update({ end: { state: 'exited' } });
+    const end = state === 'shutdown' ? ({ state: 'exited' } as const) : await resetIfCrashed(folder, monitor, state);
+    if (end && !folder.record.end) await folder.update({ end });
   } finally {
     monitor.close();
     agent.close('The watcher has had its look.');
