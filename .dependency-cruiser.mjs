@@ -10,6 +10,7 @@ const mayImport = {
   'libs/runtime': [],
   'libs/jail': ['libs/runtime'],
   'libs/byte-stream': ['libs/runtime'],
+  'libs/rfb': ['libs/runtime'],
   'libs/nbd': ['libs/runtime'],
   'libs/restic': ['libs/jail', 'libs/runtime'],
   'libs/disk-backup': ['libs/nbd', 'libs/restic', 'libs/runtime'],

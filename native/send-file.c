@@ -3,6 +3,7 @@
 //
 // Usage: send-file read|write|create|append FILE [direct]
 //        send-file tap NAME
+//        send-file socket    Sends descriptor 4 instead, for `getfd`.
 #define _GNU_SOURCE
 #include <err.h>
 #include <errno.h>
@@ -18,7 +19,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MONITOR = 3 };
+enum { MONITOR = 3, SOCKET = 4 };
 
 static int flags_of(const char *access) {
   if (!strcmp(access, "read")) return O_RDONLY;
@@ -49,11 +50,13 @@ static int open_tap(const char *name) {
 
 int main(int argc, char **argv) {
   program_invocation_short_name = "send-file";
-  if (argc < 3) errx(2, "usage: send-file read|write|create|append FILE [direct]");
+  int is_socket = argc == 2 && !strcmp(argv[1], "socket");
+  if (argc < 3 && !is_socket) errx(2, "usage: send-file read|write|create|append FILE [direct], or send-file socket");
   // QEMU takes one connection at a time, so this must not keep that of a dead agent open.
   if (prctl(PR_SET_PDEATHSIG, SIGKILL)) err(1, "cannot tie itself to its parent");
 
-  int file = strcmp(argv[1], "tap") ? open_file(argv[1], argv[2], argc > 3) : open_tap(argv[2]);
+  int file = SOCKET;
+  if (!is_socket) file = strcmp(argv[1], "tap") ? open_file(argv[1], argv[2], argc > 3) : open_tap(argv[2]);
 
   // A descriptor has to travel with a byte, and the monitor skips a space.
   struct iovec space = {" ", 1};
@@ -61,6 +64,6 @@ int main(int argc, char **argv) {
       .header = {.cmsg_len = CMSG_LEN(sizeof file), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
   memcpy(CMSG_DATA(&control.header), &file, sizeof file);
   struct msghdr message = {.msg_iov = &space, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-  if (sendmsg(MONITOR, &message, MSG_NOSIGNAL) != 1) err(1, "cannot send %s to QEMU", argv[2]);
+  if (sendmsg(MONITOR, &message, MSG_NOSIGNAL) != 1) err(1, "cannot send %s to QEMU", is_socket ? "a socket" : argv[2]);
   return 0;
 }

@@ -62,7 +62,7 @@ export const TIMEOUT_MS = 30_000;
 export const WORK_TIMEOUT_MS = 2 ** 31 - 1;
 
 /** What these do happens outside the log, or is shown only once, so a key cannot make a repeat safe. */
-const UNREPEATABLE: ReadonlySet<Route> = new Set([routes.exec, routes.monitor, routes.join]);
+const UNREPEATABLE: ReadonlySet<Route> = new Set([routes.exec, routes.keys, routes.monitor, routes.join]);
 
 const ANSWERED_AFTER_WORK: ReadonlySet<Route> = new Set([
   routes.createSnapshot,
@@ -78,6 +78,7 @@ const ANSWERED_AFTER_WORK: ReadonlySet<Route> = new Set([
   routes.createStore,
   routes.restoreBackup,
   routes.getBackupFile,
+  routes.keys,
 ]);
 
 /** Browsers offer `randomUUID` to secure pages alone. */

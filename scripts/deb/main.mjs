@@ -58,6 +58,7 @@ The package also carries others' work, under their own licences:
 
   Node.js and its libraries  /${HOME}/node/licenses
   npm packages               /${HOME}/dist/bundle/LICENSES.txt and /${HOME}/node_modules
+  The dashboard's packages   /${HOME}/dist/dashboard/LICENSES.md, among them noVNC (MPL-2.0)
   The guests in images/      Debian's packages, among them Linux and BusyBox (GPL-2), as
                              /${HOME}/guest/build.sh lists them. Debian has their source.
 `;

@@ -36,6 +36,7 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      POST /v1/instances/X/pause, POST /v1/instances/X/unpause, POST /v1/instances/X/suspend, POST /v1/instances/X/resume
      POST /v1/instances/X/migrate, POST /v1/instances/X/cancel-migration
      POST /v1/instances/X/exec, GET /v1/instances/X/console, GET /v1/instances/X/console-log
+     GET /v1/instances/X/screen, GET /v1/instances/X/screenshot, POST /v1/instances/X/keys
      POST /v1/instances/X/snapshots, DELETE /v1/instances/X/snapshots/X, POST /v1/instances/X/snapshots/X/revert
      POST /v1/instances/X/export, POST /v1/imports, POST /v1/bulk/start, POST /v1/bulk/stop, POST /v1/bulk/destroy
      PUT /v1/groups/X, DELETE /v1/groups/X, POST /v1/groups/X/scale, POST /v1/groups/X/destroy-instances

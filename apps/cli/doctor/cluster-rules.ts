@@ -103,6 +103,15 @@ function judgeHosts(hosts: readonly HostFacts[], release: string): Finding[] {
   return orElse(troubles, ok('hosts', `${hosts.length} up, with drover ${release}`));
 }
 
+function judgeReach({ unreachableHosts, reachFault }: DiagnosisView): Finding {
+  if (!reachFault) return ok('reach', 'the gateway had no trouble connecting to hosts');
+  return failure(
+    'reach',
+    `${someOf(unreachableHosts)}: no consoles, screens or transfers (${reachFault})`,
+    "Let the gateways through each host's firewall, or give its agent a --migration-address that they can reach.",
+  );
+}
+
 function judgeFailover({ broken, unprotected, needsOperator }: ForecastView): Finding[] {
   const about = (stranded: ForecastView['broken'], what: string, mend: string): Finding | false => {
     const names = someOf(stranded.map(({ project, instance }) => `${project}/${instance}`));
@@ -130,6 +139,7 @@ export const judgeCluster = ({ diagnosis, hosts, forecast, followers }: ClusterF
   judgeMonitor(diagnosis),
   ...judgeFollowers(followers),
   ...judgeHosts(hosts, diagnosis.version),
+  judgeReach(diagnosis),
   ...judgeFailover(forecast),
   diagnosis.revocationFault === null
     ? ok('revocation', 'the gateway has had no trouble revoking NATS logins')

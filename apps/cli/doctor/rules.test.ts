@@ -84,6 +84,8 @@ describe('a cluster', () => {
     monitorHeard: true,
     storageFault: null,
     revocationFault: null,
+    unreachableHosts: [],
+    reachFault: null,
     postgres,
   };
   const host: HostFacts = { name: 'h1', state: 'up', version: '1.2.0', fencingFault: null, diskFreeMiB: null };
@@ -129,6 +131,10 @@ describe('a cluster', () => {
     [{ diagnosis: { ...diagnosis, revocationFault: 'TIMEOUT' } }, /^failure revocation: .*TIMEOUT/],
     [{ followers: { before: at(10, 5), after: at(12, 5) } }, /^warning followers: usage is 7 .* not moved .*sink/],
     [{ followers: { before: at(10, 5), after: at(12, 6) } }, /^warning followers: usage is 6 .* moving/],
+    [
+      { diagnosis: { ...diagnosis, unreachableHosts: ['h1'], reachFault: 'why' } },
+      /^failure reach: h1: .*why.*firewall/,
+    ],
     [{ hosts: [] }, /^warning hosts: there are none/],
     [hosts({ state: 'down', fencingFault: 'old news' }, 7), /^failure hosts: (h1, ){4}h1 and 2 more: silent/],
     [hosts({ state: 'version-mismatch', version: '0.1.0' }), /^failure hosts: .*Install drover 1.2.0/],

@@ -15,6 +15,7 @@ import { clone } from './clone';
 import { attach } from './console';
 import { create } from './create';
 import { destroy } from './destroy';
+import { keys, screenshot, vnc } from './screen';
 import { ref } from './selection';
 import { rename, set } from './set';
 import { snapshot } from './snapshot';
@@ -182,6 +183,9 @@ export const instance: Noun = {
     exec,
     ssh,
     attach,
+    vnc,
+    screenshot,
+    keys,
     ...actions,
     set,
     rename,

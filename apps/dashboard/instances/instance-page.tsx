@@ -11,6 +11,7 @@ import { type Address, pathOf, useScope } from '../shell/scope';
 import { InstanceActions } from './actions';
 import { Backups } from './backups';
 import { Console } from './console';
+import { Screen } from './screen';
 import { Snapshots } from './snapshots';
 import { Summary } from './summary';
 import { Timeline } from './timeline';
@@ -25,6 +26,7 @@ type Tab = Readonly<{
 
 const TABS: Readonly<Record<string, Tab>> = {
   '': { name: 'Summary', needs: routes.getInstance, hasPast: true, view: Summary },
+  screen: { name: 'Screen', needs: routes.screen, view: Screen },
   console: { name: 'Console', needs: routes.console, view: Console },
   story: { name: 'Story', needs: routes.instanceStory, hasPast: true, view: Timeline },
   volumes: { name: 'Volumes', needs: routes.listVolumes, hasPast: true, view: Volumes },

@@ -1,12 +1,15 @@
 import { type CanActivate, type ExecutionContext, Inject, Injectable } from '@nestjs/common';
 import { Reflector } from '@nestjs/core';
 import type { FastifyRequest } from 'fastify';
+import { z } from 'zod';
 import { Platform } from '#libs/bus';
+import { routes } from '#libs/contract';
 import { ApiProblem, noSuchRoute } from '../http/problems';
 import { GATEWAY_OPTIONS, type GatewayOptions } from '../shared/options';
 import { authenticate, authorize } from './authenticate';
 import type { Caller } from './caller';
 import { hashOf } from './secrets';
+import { tokenIn } from './tickets';
 
 /** For a controller that is no part of the API, and needs no token. */
 export const Public = Reflector.createDecorator({ transform: () => true });
@@ -19,7 +22,7 @@ export class AccessGuard implements CanActivate {
   constructor(
     private readonly platform: Platform,
     private readonly reflector: Reflector,
-    @Inject(GATEWAY_OPTIONS) options: GatewayOptions,
+    @Inject(GATEWAY_OPTIONS) private readonly options: GatewayOptions,
   ) {
     this.adminHash = hashOf(options.adminToken);
   }
@@ -28,6 +31,7 @@ export class AccessGuard implements CanActivate {
   identify(request: FastifyRequest): Caller | undefined {
     const { route } = request;
     if (route?.access === 'anyone') return undefined;
+    if (route === routes.screen) this.redeemTicket(request);
     request.caller = authenticate(request, this.adminHash, this.platform.replica.cluster);
     if (!route) throw noSuchRoute(request.method, request.url);
     authorize(request.caller, route);
@@ -40,5 +44,14 @@ export class AccessGuard implements CanActivate {
       throw new ApiProblem('forbidden', 'this route does not say who may call it');
     if (route && route.access !== 'anyone') authorize(caller, route);
     return true;
+  }
+
+  /** noVNC's own page can be given only a URL. */
+  private redeemTicket({ query, headers }: FastifyRequest): void {
+    const { ticket } = z.object({ ticket: z.string() }).safeParse(query).data ?? {};
+    if (ticket === undefined) return;
+    const token = tokenIn(ticket, Date.now(), this.options.adminToken);
+    if (token === undefined) throw new ApiProblem('unauthenticated', 'the ticket is wrong, or has expired');
+    headers.authorization = `Bearer ${token}`;
   }
 }

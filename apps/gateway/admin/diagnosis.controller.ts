@@ -4,7 +4,9 @@ import { type DiagnosisView, type DurabilityView, routes } from '#libs/contract'
 import { NatsLogins } from '../access/nats-logins';
 import { In, type Input, Serve } from '../http/serve';
 import { bestEffort } from '../metrics/best-effort';
+import { HostStreams } from '../shared/host-streams';
 import { MonitorReports } from '../shared/monitor-reports';
+import { findUnreachable } from './reach';
 
 const DURABILITY = `SELECT
   current_setting('fsync')::boolean AS fsync,
@@ -21,12 +23,18 @@ export class DiagnosisController {
     private readonly platform: Platform,
     private readonly reports: MonitorReports,
     private readonly logins: NatsLogins,
+    private readonly streams: HostStreams,
   ) {}
 
   @Serve(routes.diagnosis)
-  async diagnosis(@In() _input: Input<typeof routes.diagnosis>): Promise<DiagnosisView> {
+  async diagnosis(@In() { request }: Input<typeof routes.diagnosis>): Promise<DiagnosisView> {
     const postgres = (await this.durability())?.[0] ?? null;
-    const { release, recovering, storage } = this.platform.replica.cluster.root;
+    const { root, hosts } = this.platform.replica.cluster;
+    const { release, recovering, storage } = root;
+    const real = [...hosts.values()].filter(
+      ({ liveness, profile }) => liveness === 'up' && profile?.drivers.includes('qemu'),
+    );
+    const names = real.map(({ name }) => name);
     return {
       version: release,
       recovering,
@@ -35,6 +43,7 @@ export class DiagnosisController {
       storageFault: this.reports.latest.storageFault,
       revocationFault: this.logins.fault ?? null,
       postgres,
+      ...(await findUnreachable(this.streams, names, request)),
     };
   }
 }

@@ -6,9 +6,13 @@ import { Platform } from '#libs/bus';
 import { routes } from '#libs/contract';
 import { type Instance, wrongState } from '#libs/domain';
 import { messageOf } from '#libs/runtime';
+import { holderOf } from '../http/admission';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
+import { SharedLimit } from '../http/shared-limit';
 import { inputOf } from '../http/validation.pipe';
 import { InstanceWaits } from '../instances/instance-waits';
+import { requireScreen } from '../screen/require-screen';
+import { ScreenSession } from '../screen/screen-session';
 import { ClusterReader } from '../shared/cluster-reader';
 import { HostStreams } from '../shared/host-streams';
 import { ConsoleSession } from './console-session';
@@ -21,6 +25,8 @@ type Kind = Readonly<{
   path: string;
   /** Throws unless the instance can be viewed. */
   require(instance: Instance): unknown;
+  /** On top of the limits on streams. */
+  limit?: SharedLimit;
   serve(viewer: Viewer): Promise<void>;
 }>;
 
@@ -29,8 +35,15 @@ function requireConsole(instance: Instance): void {
   if (instance.spec.driver === 'sim') throw new ApiProblem('conflict', 'a simulated instance has no console');
 }
 
-const KINDS: readonly Kind[] = [
+const kinds = (): readonly Kind[] => [
   { path: routes.console.path, require: requireConsole, serve: (viewer) => new ConsoleSession(viewer).serve() },
+  {
+    path: routes.screen.path,
+    require: requireScreen,
+    // Each holds one update in memory, which may be a whole picture.
+    limit: new SharedLimit({ what: 'screens', each: 32, all: 256 }),
+    serve: (viewer) => new ScreenSession(viewer).serve(),
+  },
 ];
 
 /** A Nest controller cannot take a WebSocket, so these are Fastify routes. `RequestChecks` holds them to their policy. */
@@ -49,7 +62,7 @@ export class ViewersEndpoint implements OnModuleInit, OnModuleDestroy {
   onModuleInit(): void {
     void this.http.httpAdapter.getInstance<FastifyInstance>().register((scope, _options, done) => {
       scope.decorateRequest('instance');
-      for (const kind of KINDS) {
+      for (const kind of kinds()) {
         const preHandler = (request: FastifyRequest, reply: FastifyReply): Promise<void> =>
           this.findInstance(kind, request, reply);
         scope.get(kind.path, { websocket: true, preHandler }, (socket, request) => this.serve(kind, socket, request));
@@ -67,6 +80,12 @@ export class ViewersEndpoint implements OnModuleInit, OnModuleDestroy {
     const instance = await this.reader.instance(inputOf<typeof routes.console>({ request, reply }));
     if (!request.ws) throw invalid('Upgrade', 'this route speaks WebSocket alone, so it needs a client for that');
     kind.require(instance);
+    if (kind.limit) {
+      const release = kind.limit.take(holderOf(request, request.caller), 1);
+      const { socket } = request.raw;
+      if (socket.destroyed) release();
+      else socket.once('close', release);
+    }
     request.setDecorator('instance', instance);
   }
 

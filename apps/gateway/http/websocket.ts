@@ -3,8 +3,8 @@ import type { Socket } from 'node:net';
 import websocket from '@fastify/websocket';
 import type { FastifyInstance } from 'fastify';
 
-/** A browser cannot set headers. It offers this subprotocol, and its token in base64url as a second one. */
-const PROTOCOL = 'drover';
+/** A browser cannot set headers. It offers one of these subprotocols, and its token in base64url as a second one. */
+const PROTOCOLS = ['drover', 'binary'];
 const TOKEN_PROTOCOL = /(?:^|[ ,])drover\.bearer\.([\w-]+)/;
 
 /** Node no longer times a connection that asks for an upgrade, and the plugin never answers one that was sent behind another request. */
@@ -14,7 +14,7 @@ const OPTIONS = {
   /** A gateway that is stopping waits this long for a client that does not read. */
   closeTimeout: 3000,
   maxPayload: 2 ** 20,
-  handleProtocols: (offered: Set<string>): string | false => offered.has(PROTOCOL) && PROTOCOL,
+  handleProtocols: (offered: Set<string>): string | false => PROTOCOLS.find((each) => offered.has(each)) ?? false,
 };
 
 const asksForWebSocket = ({ method, headers }: IncomingMessage): boolean =>

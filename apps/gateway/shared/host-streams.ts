@@ -1,8 +1,9 @@
-import { Injectable } from '@nestjs/common';
+import { networkInterfaces } from 'node:os';
+import { Inject, Injectable } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { Platform } from '#libs/bus';
 import { dialStream, type GatewayEnd } from '#libs/byte-stream';
-import { answerSchemas, type StreamOffer, type StreamPurpose, UNKNOWN_CALL } from '#libs/control';
+import { answerSchemas, MAX_NEAR_ADDRESSES, type StreamOffer, type StreamPurpose, UNKNOWN_CALL } from '#libs/control';
 import { codeOf, formatAddress, messageOf } from '#libs/runtime';
 import { holderOf } from '../http/admission';
 import { ApiProblem } from '../http/problems';
@@ -11,6 +12,12 @@ import { SharedLimit } from '../http/shared-limit';
 const ANSWER_MS = 5000;
 const WHAT = 'consoles, screens and transfers';
 
+const ownAddresses = (): string[] =>
+  Object.values(networkInterfaces())
+    .flatMap((addresses = []) => addresses.filter(({ family, internal }) => family === 'IPv4' && !internal))
+    .map(({ address }) => address)
+    .slice(0, MAX_NEAR_ADDRESSES);
+
 /** The host answers on NATS, and yet the gateway cannot connect to it. */
 export class HostUnreachable extends ApiProblem {}
 
@@ -18,14 +25,16 @@ export class HostUnreachable extends ApiProblem {}
 @Injectable()
 export class HostStreams {
   private readonly limit = new SharedLimit({ what: WHAT, each: 256, all: 4096 });
+  /** The hosts whose own addresses need not be tried again. */
+  private readonly reachedNearby = new Set<string>();
 
-  constructor(private readonly platform: Platform) {}
+  constructor(@Inject(Platform) private readonly platform: Readonly<{ bus: Pick<Platform['bus'], 'call'> }>) {}
 
   /** It counts against the caller of the request until it has its result, or is destroyed. */
   async open(host: string, purpose: StreamPurpose, request: FastifyRequest): Promise<GatewayEnd> {
     const release = this.limit.take(holderOf(request, request.caller), 1);
     try {
-      const stream = await this.dial(host, await this.ask(host, purpose));
+      const stream = await this.connect(host, purpose);
       void stream.disconnected.then(release);
       return stream;
     } catch (error) {
@@ -34,8 +43,31 @@ export class HostStreams {
     }
   }
 
-  private async ask(host: string, purpose: StreamPurpose): Promise<StreamOffer> {
-    const answer = await this.platform.bus.call(host, { call: 'open-stream', for: purpose }, ANSWER_MS);
+  /**
+   * A host's own address may be no use here: it is loopback if the host joined a gateway in a container through a
+   * published port, and it may be on a network for migrations alone. So it is then asked for one on a network that both share.
+   */
+  private async connect(host: string, purpose: StreamPurpose): Promise<GatewayEnd> {
+    const dial = async (near?: string[]): Promise<GatewayEnd> => this.dial(host, await this.ask(host, purpose, near));
+    let fault: unknown;
+    if (!this.reachedNearby.has(host)) {
+      try {
+        return await dial();
+      } catch (error) {
+        if (!(error instanceof HostUnreachable)) throw error;
+        fault = error;
+      }
+    }
+    const stream = await dial(ownAddresses()).catch((error: unknown) => {
+      this.reachedNearby.delete(host);
+      throw fault ?? error;
+    });
+    this.reachedNearby.add(host);
+    return stream;
+  }
+
+  private async ask(host: string, purpose: StreamPurpose, near: string[] | undefined): Promise<StreamOffer> {
+    const answer = await this.platform.bus.call(host, { call: 'open-stream', for: purpose, near }, ANSWER_MS);
     const refusal = answerSchemas.error.safeParse(answer).data?.error;
     if (refusal === UNKNOWN_CALL)
       throw new ApiProblem('conflict', `the agent of the host ${host} is too old for this. Upgrade drover there`);

@@ -26,7 +26,7 @@ export async function answerCall(message: unknown, heartbeat: () => object, driv
       case 'describe-disks':
         return { disks: await driver.describeDisks(call.disks) };
       case 'open-stream':
-        return await driver.openStream(call.for);
+        return await driver.openStream(call.for, call.near);
       case 'monitor':
         return { return: (await driver.monitor(call.run, call.execute, call.arguments)) ?? null };
       case 'open-export':

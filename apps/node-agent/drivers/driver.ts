@@ -121,6 +121,6 @@ export interface Driver {
   monitor(run: string, execute: string, args: Readonly<Record<string, unknown>>): Promise<unknown>;
   /** The newest serial output of the runs that booted from this root disk. */
   consoleLog(disk: string): Promise<Buffer>;
-  /** Says where a gateway may dial for a stream of bytes. */
-  openStream(purpose: StreamPurpose): Promise<OpenStreamAnswer>;
+  /** Says where a gateway may dial for a stream of bytes. With `near`, that is on a network of one of those addresses. */
+  openStream(purpose: StreamPurpose, near?: readonly string[]): Promise<OpenStreamAnswer>;
 }

@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { z } from 'zod';
 import { parseJson } from '#libs/runtime';
-import { type FileToSend, sendFile } from './send-file';
+import { type FileToSend, sendFile, sendSocket } from './send-file';
 import { connectInFolder } from './sockets';
 
 /** Room for both streams of an exec, in base64. */
@@ -99,6 +99,11 @@ export class JsonSocket {
   /** The other end keeps it for the next command that takes a descriptor. */
   send(file: FileToSend): Promise<void> {
     return sendFile(this.socket, file);
+  }
+
+  /** As `send`, with one end of a pair of sockets. Gives the other. */
+  sendSocket(): Promise<Socket> {
+    return sendSocket(this.socket);
   }
 
   /** Makes the other end drop any request that it has only half received. */

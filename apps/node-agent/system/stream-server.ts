@@ -21,8 +21,12 @@ export class StreamServer {
   }
 
   /** The work begins when the gateway has dialled. */
-  async offer(run: string | undefined, work: (stream: HostEnd) => Promise<unknown>): Promise<OpenStreamAnswer> {
-    const place = await this.port.listen();
+  async offer(
+    run: string | undefined,
+    work: (stream: HostEnd) => Promise<unknown>,
+    near: readonly string[] = [],
+  ): Promise<OpenStreamAnswer> {
+    const place = await (near.length > 0 ? this.port.listenNear(near) : this.port.listen());
     const full = this.limitReached(run);
     if (full) return { full };
     const [key, held] = [randomKey(), { run }];

@@ -58,4 +58,7 @@ export class DiagnosisView {
   @Has(is.orNull(is.anyText), 'Why NATS may still admit revoked logins') readonly revocationFault!: string | null;
   @Has(is.orNull(is.shaped(DurabilityView)), 'Null if Postgres does not answer')
   readonly postgres!: DurabilityView | null;
+  @Has(is.listOf(is.anyText), 'Hosts that are up, and that this gateway cannot connect to')
+  readonly unreachableHosts!: readonly string[];
+  @Has(is.orNull(is.anyText), 'Why it cannot, for the first of them') readonly reachFault!: string | null;
 }

@@ -60,6 +60,19 @@ export const instanceRoutes = {
     query: 'ProjectQuery',
     response: 'bytes',
   }),
+  screen: members.get('/v1/instances/:ref/screen', "Attach a VNC viewer to a guest's screen, over WebSocket", {
+    query: 'ScreenQuery',
+    response: 'bytes',
+  }),
+  screenshot: members.get('/v1/instances/:ref/screenshot', "Get a picture of a guest's screen, as a PNG", {
+    query: 'ProjectQuery',
+    response: 'bytes',
+  }),
+  keys: members.post('/v1/instances/:ref/keys', "Type text, and press keys, on a guest's keyboard", {
+    query: 'ProjectQuery',
+    body: 'KeysRequest',
+    response: 'KeysView',
+  }),
   startMany: members.post('/v1/bulk/start', 'Start every stopped or held instance that matches', {
     query: 'ProjectQuery',
     body: 'BulkRequest',

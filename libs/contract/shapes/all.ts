@@ -14,6 +14,7 @@ export * from '../images/shapes';
 export * from '../imports/shapes';
 export * from '../instances/inventory-shapes';
 export * from '../instances/part-shapes';
+export * from '../instances/screen-shapes';
 export * from '../instances/shapes';
 export * from '../jobs/shapes';
 export * from '../networks/shapes';

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { backupAnswerSchemas, backupCallSchemas } from './backups';
 import { diskIdSchema, idSchema, storageSchema } from './fields';
 import { diskRefSchema, foundDiskSchema } from './pools';
-import { openStreamAnswerSchema, streamPurposeSchema } from './streams';
+import { openStreamAnswerSchema, openStreamCallSchema } from './streams';
 
 export const callSchema = z.discriminatedUnion('call', [
   z.object({ call: z.literal('probe') }),
@@ -17,7 +17,7 @@ export const callSchema = z.discriminatedUnion('call', [
   /** The disks in a pool, in order of id, 2,000 at a time. */
   z.object({ call: z.literal('list-disks'), storage: storageSchema, after: diskIdSchema.optional() }),
   z.object({ call: z.literal('describe-disks'), disks: z.array(diskRefSchema).max(100) }),
-  z.object({ call: z.literal('open-stream'), for: streamPurposeSchema }),
+  openStreamCallSchema,
   z.object({
     call: z.literal('monitor'),
     run: idSchema,

@@ -1,7 +1,9 @@
+import type { Socket } from 'node:net';
 import { z } from 'zod';
 import { RUN_FILES } from '../../runs/run-folder';
 import { CommandRefused, JsonSocket } from '../../system/json-socket';
 import type { FileToSend } from '../../system/send-file';
+import { Turns } from '../../system/turns';
 
 const CALL_TIMEOUT_MS = 5000;
 const ADD_FILE_TIMEOUT_MS = 60_000;
@@ -33,6 +35,8 @@ export class Monitor {
   private connection: Connection | undefined;
   private stoppedFromOutside = false;
   private closed = false;
+  /** QEMU keeps only the last descriptor that it was sent. */
+  private readonly descriptors = new Turns();
 
   /** Events are lost while nobody is connected, so `onNews` is only a hint to look now rather than later. */
   constructor(
@@ -78,12 +82,31 @@ export class Monitor {
     }
   }
 
-  /** Sends a file, and runs the command that takes it on the same connection. Calls must not overlap. */
-  async addFile(file: FileToSend, args: object, command: 'add-fd' | 'getfd' = 'add-fd'): Promise<unknown> {
-    const { channel, ready } = this.connect();
-    await ready;
-    await channel.send(file);
-    return channel.call(command, args, ADD_FILE_TIMEOUT_MS);
+  /** Sends a file, and runs the command that takes it on the same connection. */
+  addFile(file: FileToSend, args: object, command: 'add-fd' | 'getfd' = 'add-fd'): Promise<unknown> {
+    return this.descriptors.take(async () => {
+      const { channel, ready } = this.connect();
+      await ready;
+      await channel.send(file);
+      return channel.call(command, args, ADD_FILE_TIMEOUT_MS);
+    });
+  }
+
+  /** Gives a socket to QEMU's VNC server. It has no name anywhere, so no other process can connect. */
+  connectVnc(): Promise<Socket> {
+    return this.descriptors.take(async () => {
+      const { channel, ready } = this.connect();
+      await ready;
+      const socket = await channel.sendSocket();
+      try {
+        await channel.call('getfd', { fdname: 'viewer' }, ADD_FILE_TIMEOUT_MS);
+        await channel.call('add_client', { protocol: 'vnc', fdname: 'viewer' }, ADD_FILE_TIMEOUT_MS);
+        return socket;
+      } catch (error) {
+        socket.destroy();
+        throw error;
+      }
+    });
   }
 
   /** Cuts the connections of a migration and of its disks' copies, even if QEMU is stuck in a write to one of them. */

@@ -252,10 +252,10 @@ export class QemuDriver implements Driver {
     return log === undefined ? Buffer.alloc(0) : this.host.consoles.newest(log);
   }
 
-  openStream(purpose: StreamPurpose): Promise<OpenStreamAnswer> {
+  openStream(purpose: StreamPurpose, near?: readonly string[]): Promise<OpenStreamAnswer> {
     const parts = { guest: (run: string) => this.liveGuest(run), host: this.host };
     const run = 'run' in purpose ? purpose.run : undefined;
-    return this.streams.offer(run, (stream) => handleStream(purpose, stream, parts));
+    return this.streams.offer(run, (stream) => handleStream(purpose, stream, parts), near);
   }
 
   private track(folder: RunFolder): Guest {

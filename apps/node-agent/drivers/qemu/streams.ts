@@ -5,6 +5,7 @@ import type { PurposeOf, StreamPurpose } from '#libs/control';
 import { serveConsole } from '../../guest-channel';
 import type { Guest, GuestHost } from './guest/guest';
 import type { LaunchParts } from './guest/launch';
+import { pressKeys, serveScreen } from './guest/screen';
 import type { HostFolders } from './trim-logs';
 
 export type StreamParts = Readonly<{
@@ -26,6 +27,8 @@ const HANDLERS: { readonly [N in Name]: Handler<N> } = {
     const { record, channel } = guest(run);
     return serveConsole(stream, channel.console, host.consoles, host.storage.consoleLogOf(record), cursor);
   },
+  screen: ({ run }, stream, { guest }) => serveScreen(guest(run), stream),
+  keys: ({ run, presses }, stream, { guest }) => pressKeys(guest(run), presses, stream),
 };
 
 export const handleStream = <N extends Name>(

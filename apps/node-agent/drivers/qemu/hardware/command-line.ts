@@ -11,6 +11,7 @@ import { crashDeviceArguments } from './crash-devices';
 import { diskControllerArguments } from './disk-controllers';
 import { hypervOptions } from './hyperv';
 import { BRIDGE_ARGUMENTS, placeOptions } from './pci';
+import { screenArguments } from './screen';
 import { sizeArguments } from './size';
 import { tabletArguments } from './tablet';
 import { tpmArguments } from './tpm';
@@ -113,6 +114,7 @@ export function qemuArguments(spec: RunSpec, attached: Devices, accelerator: Acc
     addressed(spec, nics, attached.nics),
     addressed(spec, ['rng'], ['-device', 'virtio-rng-pci']),
     display(spec),
+    screenArguments(spec),
     tabletArguments(spec),
     clockArguments(spec),
     attached.tpm === undefined ? [] : tpmArguments(attached.tpm),
