@@ -98,6 +98,12 @@ test('viewers of every encoding keep the right picture through a migration and a
   await allShow(13);
   expect(kinds.filter(({ encoding }, at) => !viewers[at]!.seen.has(ENCODINGS[encoding]))).toEqual([]);
 
+  // QEMU listens nowhere. It lets go of all keys when a viewer leaves, so the screenshot must have gone.
+  await eventually(async () => {
+    const [{ server, clients }] = (await cluster.api.post(`${PATH}/monitor`, { execute: 'query-vnc-servers' })).return;
+    expect([server, clients.length]).toEqual([[], viewers.length]);
+  });
+
   // Shift goes down on one host, and comes up on the other.
   typist.key(SHIFT, true);
   typist.press('1');
