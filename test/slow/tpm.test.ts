@@ -10,7 +10,7 @@ import { eventually } from '../support/eventually';
 import { bootOf, RealHost, sh } from '../support/guests';
 import { guardPid } from '../support/processes';
 import { resticBytes, RESTICS } from '../support/restic';
-import { ensureTpmToolsImage } from '../support/tpm-tools-image';
+import { makeTpmToolsIso, withTpmTools } from '../support/tpm-tools';
 
 jest.setTimeout(900_000);
 
@@ -20,6 +20,8 @@ const shown = (name: string) => cluster.api.get(`/v1/instances/${name}`);
 
 const [FIRST, SECOND] = ['the-first-secret', 'the-second-secret'];
 
+const TOOLS = withTpmTools('/dev/sr0');
+
 let hosts: RealHost[];
 let backup: string;
 
@@ -28,19 +30,19 @@ const seal = (name: string, slot: number, secret: string) =>
   sh(
     cluster,
     name,
-    `set -e; cd /tmp
-     tpm2_createprimary -Q -C o -G ecc -c primary.ctx -a 'fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|decrypt|noda'
-     tpm2_createpolicy -Q --policy-pcr -l sha256:7 -L policy
-     printf ${secret} | tpm2_create -Q -C primary.ctx -L policy -i - -u sealed.pub -r sealed.priv
-     tpm2_load -Q -C primary.ctx -u sealed.pub -r sealed.priv -c sealed.ctx
-     tpm2_evictcontrol -Q -C o -c sealed.ctx 0x8100000${slot}`,
+    `${TOOLS} set -e; cd /tmp
+     tpm2 createprimary -Q -C o -G ecc -c primary.ctx -a 'fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|decrypt|noda'
+     tpm2 createpolicy -Q --policy-pcr -l sha256:7 -L policy
+     printf ${secret} | tpm2 create -Q -C primary.ctx -L policy -i - -u sealed.pub -r sealed.priv
+     tpm2 load -Q -C primary.ctx -u sealed.pub -r sealed.priv -c sealed.ctx
+     tpm2 evictcontrol -Q -C o -c sealed.ctx 0x8100000${slot}`,
   );
 
 async function secretsOf(name: string): Promise<string[]> {
   await eventually(() => bootOf(cluster, name), 300_000);
   const script =
-    'set -e; for at in $(tpm2_getcap handles-persistent | cut -c3-); do tpm2_unseal -c $at -p pcr:sha256:7; echo; done';
-  return (await sh(cluster, name, script)).split('\n').filter(Boolean);
+    'set -e; for at in $(tpm2 getcap handles-persistent | cut -c3-); do tpm2 unseal -c $at -p pcr:sha256:7; echo; done';
+  return (await sh(cluster, name, TOOLS + script)).split('\n').filter(Boolean);
 }
 
 /** The files on any host that hold a secret, apart from saved memory. */
@@ -57,11 +59,14 @@ function statesWith(secret: string): string[] {
 beforeAll(async () => {
   await cluster.api.patch('/v1/settings', { heartbeatMs: 500, hostTimeoutMs: 15_000, leaseMs: 15_000 });
   hosts = await Promise.all(['a', 'b'].map((name) => RealHost.join(cluster, name)));
-  await ok('image upload tools', await ensureTpmToolsImage());
+  await ok('image upload tools', await makeTpmToolsIso(cluster.scratch));
 });
 
 test('a secret opens after live migrations, local and shared, a suspend and a move of the root volume', async () => {
-  await ok('vm create vault --image tools --memory 384M --tpm');
+  await ok('vm create vault --image tiny --memory 384M --tpm --cdrom tools');
+  await eventually(() => bootOf(cluster, 'vault'), 300_000);
+  // An export takes no CD along.
+  await sh(cluster, 'vault', 'mkdir -p /opt /cd && mount -r /dev/sr0 /cd && cp /cd/* /opt && umount /cd && sync');
   expect(await secretsOf('vault')).toEqual([]);
   await seal('vault', 0, FIRST);
   const boot = await bootOf(cluster, 'vault');
