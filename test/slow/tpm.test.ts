@@ -66,7 +66,7 @@ test('a secret opens after live migrations, local and shared, a suspend and a mo
   await ok('vm create vault --image tiny --memory 384M --tpm --cdrom tools');
   await eventually(() => bootOf(cluster, 'vault'), 300_000);
   // An export takes no CD along.
-  await sh(cluster, 'vault', 'mkdir -p /opt /cd && mount -r /dev/sr0 /cd && cp /cd/* /opt && umount /cd && sync');
+  await sh(cluster, 'vault', 'mkdir -p /opt /cd && mount -r -t iso9660 /dev/sr0 /cd && cp /cd/* /opt && umount /cd && sync');
   expect(await secretsOf('vault')).toEqual([]);
   await seal('vault', 0, FIRST);
   const boot = await bootOf(cluster, 'vault');
@@ -102,7 +102,7 @@ test('a backup has the state at its root, and a revert with memory takes the TPM
 test('it opens after a revert, a move at rest, a migration with the TPM off, the trash, an export and a restore', async () => {
   await ok('vm stop vault --force');
   await ok('snapshot revert vault cold --yes');
-  for (const name of ['cold', 'warm']) await ok(`snapshot delete vault ${name} --yes`);
+  for (const name of ['cold', 'warm']) await ok(`snapshot delete vault ${name}`);
   await ok('vm migrate vault --storage local');
   await ok('vm set vault --no-tpm');
   await ok('vm start vault');
