@@ -66,7 +66,11 @@ test('a secret opens after live migrations, local and shared, a suspend and a mo
   await ok('vm create vault --image tiny --memory 384M --tpm --cdrom tools');
   await eventually(() => bootOf(cluster, 'vault'), 300_000);
   // An export takes no CD along.
-  await sh(cluster, 'vault', 'mkdir -p /opt /cd && mount -r -t iso9660 /dev/sr0 /cd && cp /cd/* /opt && umount /cd && sync');
+  await sh(
+    cluster,
+    'vault',
+    'mkdir -p /opt /cd && mount -r -t iso9660 /dev/sr0 /cd && cp /cd/* /opt && umount /cd && sync',
+  );
   expect(await secretsOf('vault')).toEqual([]);
   await seal('vault', 0, FIRST);
   const boot = await bootOf(cluster, 'vault');

@@ -20,7 +20,7 @@ const CODES = `
   powered-off protected repairs-given-up replaced-by-group reserved restarting resume-failed role-refused
   rollback-requested shutting-down snapshot-not-found start-failed start-timed-out started-without-ha
   stays-for-shutdown stopped-by-drain
-  suspend-failed too-many-runs unassigned unfenceable unpause-failed update-failed update-paused update-timed-out
+  suspend-failed too-many-runs tpm-is-off unassigned unfenceable unpause-failed update-failed update-paused update-timed-out
   volume-busy waiting-for-address waiting-for-disk-lock waiting-for-disks waiting-for-instance waiting-for-kill waiting-for-orchestrator
   waiting-for-plan waiting-for-power-off waiting-for-scheduler waiting-for-start waiting-for-store
   waiting-for-subordinate waiting-for-worker waiting-to-back-up waiting-to-pause waiting-to-resume

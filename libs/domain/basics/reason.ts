@@ -122,6 +122,8 @@ const WORDS = {
   'no-room-elsewhere': (v: Text<'obstacles'>) => `no other host fits. ${v.obstacles}`,
   'has-snapshots': (v: Text<'instance'>) =>
     `copying the disks of ${v.instance} would lose its snapshots; delete them to move it`,
+  'tpm-is-off': (v: Text<'instance'>) =>
+    `${v.instance} runs with its TPM off, so a live migration into or out of Ceph would lose the TPM's state; stop it to move it`,
   'disks-busy': (v: Text<'host' | 'instance' | 'job'>) =>
     `${v.host} is working on the disks of ${v.instance} (${v.job}); try again when that is done`,
   'volume-busy': (v: Text<'volume' | 'job'>) => `${v.volume} is busy (${v.job}); try again when that is done`,

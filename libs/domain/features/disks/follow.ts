@@ -1,6 +1,7 @@
 // No decider of instances has to think of volumes. What its facts mean for them is worked out here, for every command.
 import { idOf, kindOf } from '../../basics/entity';
 import { Cluster, type ClusterFact, type Context } from '../../cluster';
+import { appliedSpecOf } from '../../entities/instance/applied';
 import { type InstanceDraft, type InstanceFact, UNPLACED } from '../../entities/instance/events';
 import type { Instance } from '../../entities/instance/instance';
 import { movedTo, type VolumeDraft } from '../../entities/volume/volume';
@@ -22,6 +23,12 @@ const NOT_BOOTS: readonly InstanceFact['type'][] = [
 const WITH_TPM_STATE: Partial<VolumeDraft> = { hasTpmState: true, layered: true };
 
 type Subject = InstanceDraft & Pick<Instance, 'secrets'>;
+
+/** The end of a run takes with it what that had applied. */
+function ranWithTpm(before: Subject | undefined, after: Subject): boolean {
+  const instance = after.run ? after : before;
+  return !!instance?.run && appliedSpecOf(instance).tpm;
+}
 
 class Follower {
   private readonly volumes = new VolumeEdits(this.cluster, this.given);
@@ -65,8 +72,9 @@ class Follower {
     volume: VolumeDraft,
     { type, data }: InstanceFact,
     before: Subject | undefined,
-    { run, job, spec }: Subject,
+    after: Subject,
   ): Partial<VolumeDraft> {
+    const { run, job } = after;
     const { cluster } = this;
     const { home } = data.status;
     if (type === 'instance.migrated' && run)
@@ -74,7 +82,7 @@ class Follower {
     if (type === 'instance.migration-aborted') return { movingTo: null };
     if (type === 'instance.restored') return { behind: null };
     if (typeof home === 'string' && !NOT_BOOTS.includes(type)) {
-      const hasTpm = volume.shortName === ROOT_DISK && spec.tpm;
+      const hasTpm = volume.shortName === ROOT_DISK && ranWithTpm(before, after);
       return { ...openedOn(cluster, volume, home), ...OPENED, ...(hasTpm && WITH_TPM_STATE) };
     }
     if (run && run.id !== before?.run?.id) return openedOn(cluster, volume, run.host);

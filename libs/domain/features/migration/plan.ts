@@ -12,10 +12,10 @@ import { describeReason, type Reason } from '../../basics/reason';
 import { isRefused, refuse, type Refused, type RefusedFor, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
-import { carriedSpecOf } from '../../entities/instance/applied';
+import { appliedSpecOf, carriedSpecOf } from '../../entities/instance/applied';
 import type { Instance, Migration, Run } from '../../entities/instance/instance';
 import { siblingKeyOf } from '../../entities/instance/instances';
-import type { Storage } from '../../values/instance-spec';
+import { ROOT_DISK, type Storage } from '../../values/instance-spec';
 import { findHost } from '../hosts/find';
 import { busyDisks } from '../instances/find';
 import { demandOf, hostFit, type HostFit, misfitReason, roomOf, siblingTallyOf } from '../placement/demand';
@@ -74,6 +74,12 @@ export const whyNowhereElse = (roomIndex: RoomIndex, want: Want, source: Host): 
     ? { code: 'no-room-elsewhere', obstacles: roomIndex.explain(want, source.name) }
     : { code: 'no-other-host' };
 
+/** A TPM that is on travels with the guest's memory. Otherwise its state is fetched, which takes a folder at both ends. */
+const losesTpmState = ({ pools }: Cluster, instance: Instance, { volume, pool }: DiskMove): boolean =>
+  volume.hasTpmState &&
+  !(volume.shortName === ROOT_DISK && appliedSpecOf(instance).tpm) &&
+  [volume.pool, pool].some((each) => pools.termsOf(each)?.kind !== 'dir');
+
 function moveOf(cluster: Cluster, instance: Instance, from: string, asked?: Storage): Move | RefusedFor {
   const { spec } = instance;
   const storage = asked ?? spec.storage;
@@ -87,6 +93,8 @@ function moveOf(cluster: Cluster, instance: Instance, from: string, asked?: Stor
   // An agent of 0.1.0 keeps snapshots inside the disks, where no copy takes them along.
   if (copyTo && instance.snapshots.length > 0 && !knowsVolumes(source))
     return refuseFor('conflict', { code: 'has-snapshots', instance: spec.name });
+  if (moves.some((move) => losesTpmState(cluster, instance, move)))
+    return refuseFor('conflict', { code: 'tpm-is-off', instance: spec.name });
   const refusal =
     moves.map((move) => checkPoolChange(cluster, move, instance)).find(Boolean) ?? busyDisks(cluster, instance);
   return refusal ?? { source, copyTo, moves, demand: demandToMove(cluster, instance, source, { copyTo, moves }) };

@@ -1,9 +1,11 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { DiskSpec, RunSpec } from '#libs/control';
+import type { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
+import type { DiskSpec, JobOrder, RunSpec } from '#libs/control';
 import { identify, isAlive, type ProcessId } from '#libs/runtime';
-import { bootWith, current, jobOf, kill, moveJob, newDisk, perform, snapshot } from '../disks/disks.testing';
-import { failed, rerun, type TestHost, TestHosts, until } from '../hosts.testing';
+import { bootWith, current, jobOf, kill, moveJob, newDisk, perform, qmp, snapshot } from '../disks/disks.testing';
+import { digestOf, failed, rerun, type TestHost, TestHosts, until } from '../hosts.testing';
 import { bootSectorImage, Move, type Placed, suspend } from '../migration/moves.testing';
 import { HALT, seal, unsealAll } from './tpm.testing';
 
@@ -14,9 +16,15 @@ let here: TestHost;
 let there: TestHost;
 let image: RunSpec['image'];
 
+async function uploadBlob(bytes: Readable): Promise<string> {
+  const content = await buffer(bytes);
+  writeFileSync(join(hosts.root, digestOf(content)), content);
+  return digestOf(content);
+}
+
 beforeAll(async () => {
   mkdirSync(join(hosts.root, 'shared, too'));
-  [here, there, image] = [await hosts.add(), await hosts.add(), await bootSectorImage(hosts.root, HALT)];
+  [here, there, image] = [await hosts.add({ uploadBlob }), await hosts.add(), await bootSectorImage(hosts.root, HALT)];
 });
 afterAll(() => hosts.remove());
 
@@ -124,6 +132,8 @@ test('on shared storage, the loser of a migration writes nothing, whether that i
   await crash(move.target);
   const last = await bootAgain({ host: here, run: move.target.run });
   expect(await unsealAll(last)).toEqual(['first', 'second', 'third']);
+  await qmp(last, 'system_reset');
+  expect(await unsealAll(last)).toEqual(['first', 'second', 'third']);
   await kill(last);
 });
 
@@ -146,6 +156,20 @@ test('a revert puts the TPM back and keeps what it overwrites, and a clone has n
   expect(await secretsOn(clone)).toEqual([]);
 });
 
+test('an export brings the secrets to another host, which keeps no copy of them; an image has none', async () => {
+  const guest = await sealedGuest('local');
+  await kill(guest);
+  const capture = (more: Partial<JobOrder>) =>
+    perform(guest, jobOf(guest, 'capture', [rootOf(guest)], { variables: { image: null }, ...more }));
+  expect((await capture({})).digests).toHaveLength(2);
+  const [, , digest = ''] = (await capture(HAS_HAD_ONE)).digests;
+  const tpmState = { image: { digest, url: join(hosts.root, digest) }, exists: false };
+  const imported = await bootWith(there, [newDisk('root', { image })], { tpm: true, tpmState });
+  expect(await unsealAll(imported)).toEqual(['first']);
+  expect(readdirSync(join(there.options.dir, 'images'))).toEqual([expect.stringContaining(image!.digest.slice(7))]);
+  await kill(imported);
+});
+
 test('a guest waits while its state cannot be stored, and is told of when its swtpm has died', async () => {
   const guest = await sealedGuest('local');
   const path = stateOf(guest);
@@ -161,6 +185,13 @@ test('a guest waits while its state cannot be stored, and is told of when its sw
 
   process.kill(helpersOf(guest).swtpm.pid, 'SIGKILL');
   expect(await problemOf(guest)).toMatch(/^its TPM has stopped.*Restart/);
+  // It cannot leave without its TPM, and runs on.
+  await expect(perform(guest, moveJob(guest, 'root', 'shared'))).rejects.toThrow('its TPM has stopped');
+  const move = await Move.prepare(guest, there);
+  move.send();
+  expect(await move.outcome()).toMatchObject({ state: 'failed' });
+  await move.abort();
+  await until('the guest to go on', async () => (await here.qemuState(guest.run)) === 'running');
   await kill(guest);
 
   const whole = readFileSync(path);

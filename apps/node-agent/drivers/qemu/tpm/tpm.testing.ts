@@ -50,10 +50,6 @@ function senderOn(socket: Socket): Send {
 }
 
 async function connectTo(guest: Placed): Promise<Send> {
-  // Until then the firmware is using the TPM.
-  await until('the boot sector', async () =>
-    String(await qmp(guest, 'human-monitor-command', { 'command-line': 'info registers' })).includes('EIP=00007c02'),
-  );
   const folder = guest.host.folderOf(guest.run);
   const server = await listenInFolder(folder, 'qtest.sock');
   await showToQemu(join(folder, 'qtest.sock'), 'socket');
@@ -70,6 +66,10 @@ async function connectTo(guest: Placed): Promise<Send> {
 const senders = new Map<string, Send>();
 
 async function withTpm<T>(guest: Placed, use: (send: Send) => Promise<T>): Promise<T> {
+  // Until then the firmware is using the TPM.
+  await until('the boot sector', async () =>
+    String(await qmp(guest, 'human-monitor-command', { 'command-line': 'info registers' })).includes('EIP=00007c02'),
+  );
   const send = senders.get(guest.run.run) ?? (await connectTo(guest));
   senders.set(guest.run.run, send);
   return use(send);
