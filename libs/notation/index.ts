@@ -6,6 +6,7 @@ export * from './event-details';
 export * from './group-plan';
 export * from './imports';
 export * from './instance-parts';
+export * from './pending-changes';
 export * from './phrases';
 export * from './readings';
 export * from './storage';

@@ -27,6 +27,21 @@ export const disksOf = ({ diskMiB, disks }: InstanceView): string[] =>
 export const nicsOf = ({ nics }: InstanceView): string[] =>
   nics.map(({ network, mac, address }) => `${mac} on ${network}${address ? `, at ${address}` : ''}`);
 
+function withGrowth(instance: InstanceView, field: 'cores' | 'memoryMiB', most: number | undefined, write: (size: number) => string): string {
+  const { run, pendingChanges = [] }: Partial<InstanceView> = instance;
+  const has = pendingChanges.find((change) => change.field === field)?.applied;
+  const wanted = write(instance[field]);
+  if (typeof has === 'number') return `${write(has)} (${wanted} pending)`;
+  return run && most !== undefined && most > instance[field] ? `${wanted} (can grow to ${write(most)})` : wanted;
+}
+
+/** What the guest has, with what it is to get, or else how far it can grow while it runs. */
+export const coresOf = (instance: InstanceView): string =>
+  withGrowth(instance, 'cores', instance.hardware?.maxCores, String);
+
+export const memoryOf = (instance: InstanceView): string =>
+  withGrowth(instance, 'memoryMiB', instance.hardware?.maxMemoryMiB, mebibytes);
+
 export const hardwareOf = ({ hardware }: InstanceView): string | null =>
   hardware &&
   [`version ${hardware.version}`, hardware.machine, hardware.clockZone && `clock in ${hardware.clockZone}`]

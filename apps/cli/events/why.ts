@@ -1,5 +1,5 @@
 import { LARGEST_PAGE, routes, type StoryList, type VolumeStepView, type VolumeStoryList } from '#libs/contract';
-import { type Condition, INSTANCE_TONES, toned, volumeCondition } from '#libs/notation';
+import { type Condition, INSTANCE_TONES, pendingChangesOf, toned, volumeCondition } from '#libs/notation';
 import { allPages, verb } from '../core';
 import { align, type Line } from '../core/output';
 import { ref } from '../instances/selection';
@@ -12,10 +12,11 @@ const rowsOf = ({ time, position, text, cause }: VolumeStepView): Line[][] => [
     : []),
 ];
 
-const story = ({ id, name, items }: StoryList | VolumeStoryList, state: Condition, reason: string | null): Line[] => [
-  [toned('strong', name), ` (${id}) is `, state, reason === null ? '' : `: ${reason}`],
+const story = (told: StoryList | VolumeStoryList, state: Condition, reason: string | null): Line[] => [
+  [toned('strong', told.name), ` (${told.id}) is `, state, reason === null ? '' : `: ${reason}`],
+  ...('pendingChanges' in told ? pendingChangesOf(told).map((change) => `Pending: ${change}`) : []),
   '',
-  ...align(items.flatMap(rowsOf)),
+  ...align(told.items.flatMap(rowsOf)),
 ];
 
 type PageRequest = Readonly<{ ref: string; query: Readonly<{ after?: number; limit: number }> }>;

@@ -1,6 +1,6 @@
 import { type ChangeInstanceRequest, routes } from '#libs/contract';
 import { parseForward, parsePair } from '#libs/notation';
-import { verb } from '../core';
+import { verb, WAIT_INPUTS } from '../core';
 import {
   argument,
   editLabels,
@@ -16,6 +16,7 @@ import * as read from '../core/input/values';
 import { withWayBack } from '../trash/way-back';
 import { readGuestFiles } from './create';
 import { SET_FLAGS, WHEN } from './fields';
+import { awaitChanges, requireApplied } from './pending';
 import { ref } from './selection';
 import { instanceSheet } from './views';
 
@@ -37,7 +38,7 @@ const CHANGE_INPUTS = {
     "Replace its CD drives: give each an ISO, or '' to leave it empty (repeatable)",
     read.orNone(read.parseRef),
   ),
-  forwards: repeated('-p, --forward <port>', `Replace its forwards (repeatable)${WHEN.stopped}`, parseForward),
+  forwards: repeated('-p, --forward <port>', 'Replace its forwards (repeatable)', parseForward),
   host: option('--host <host>', "Run only on this host. Use '' for any host", read.orNone(read.parseRef)),
   hostLabels: pairs(
     '--host-label <key=value>',
@@ -46,14 +47,16 @@ const CHANGE_INPUTS = {
   ),
   hints: pairs('--hint <key=value>', `Add or change a hint (repeatable)${WHEN.stopped}`, read.parseHint),
   image: option('-i, --image <image>', `Image to boot${WHEN.unbuilt}`, read.parseRef),
-  nics: repeated('--nic <network>', `Replace its NICs (repeatable)${WHEN.unbuilt}`, read.parseNic),
+  nics: repeated('--nic <network>', 'Replace its NICs (repeatable)', read.parseNic),
+  addNics: repeated('--add-nic <network>', 'Add a NIC, such as lan or lan,address=10.1.0.5 (repeatable)', read.parseNic),
+  removeNics: repeated('--remove-nic <nic>', 'Remove a NIC, by its MAC or its network (repeatable)', read.parseText),
   sshKeys: repeated('-k, --ssh-key <file>', `Replace its SSH keys (repeatable)${WHEN.unbuilt}`, read.parsePath),
   userData: option('--user-data <file>', `Replace its user data${WHEN.unbuilt}`, read.parsePath),
 } satisfies Record<Exclude<keyof ChangeInstanceRequest, 'labels'>, Input<unknown>>;
 
 export const set = verb({
   name: 'set',
-  summary: "Change an instance's labels, size, disks, placement or options",
+  summary: "Change an instance's labels, size, disks, NICs, placement or options",
   route: routes.changeInstance,
   inputs: {
     ref,
@@ -64,14 +67,16 @@ export const set = verb({
       `Stop requiring this host label (repeatable)${WHEN.stopped}`,
       read.parseText,
     ),
+    ...WAIT_INPUTS,
   },
   examples: [
     'instance set web-1 --label tier=web --unlabel draft',
     'instance set web-1 --cores 2 --memory 1G',
+    'instance set web-1 --add-nic lan --remove-nic default',
     'instance set web-1 --disk-size 40G --disk data=200G',
     'instance set web-1 --host local-2',
   ],
-  async run(session, { ref: given, unlabel, unneeded, ...changes }) {
+  async run(session, { ref: given, unlabel, unneeded, noWait, timeoutMs, ...changes }) {
     requireAChange({ unlabel, unneeded, ...changes });
     const body = {
       ...changes,
@@ -80,7 +85,10 @@ export const set = verb({
       hostLabels: editLabels(changes.hostLabels, unneeded),
     };
     async function send(): Promise<void> {
-      session.show(await session.call(routes.changeInstance, { ref: given, body }), instanceSheet);
+      const accepted = await session.call(routes.changeInstance, { ref: given, body });
+      const instance = await awaitChanges(session, accepted, { noWait, timeoutMs });
+      session.show(instance, instanceSheet);
+      if (!noWait) requireApplied(instance, { ...body, nics: body.nics ?? body.addNics ?? body.removeNics });
     }
     const { removeDisks } = body;
     if (!removeDisks) return send();

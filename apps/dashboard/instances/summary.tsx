@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import { type HostFitView, type InstanceView, routes } from '#libs/contract';
-import { aside, disksOf, forwardsOf, guestWordOf, marks, mebibytes, nicsOf } from '#libs/notation';
+import { type HostFitView, type InstanceView, type PendingChangeView, routes } from '#libs/contract';
+import { aside, changeOf, coresOf, disksOf, forwardsOf, guestWordOf, marks, memoryOf, nicsOf } from '#libs/notation';
 import { useCall } from '../live/reads';
 import { GroupLink, HostLink } from '../parts/links';
 import { linesOf, tagsOf, Time } from '../parts/marks';
@@ -11,6 +11,11 @@ import { addressOf, useScope } from '../shell/scope';
 const FIT_COLUMNS: readonly Column<HostFitView>[] = [
   { title: 'Host', cell: ({ host }) => <HostLink name={host} />, widthRem: 12 },
   { title: 'Why not', cell: ({ reason }) => reason ?? 'It fits here', kind: 'prose' },
+];
+
+const PENDING_COLUMNS: readonly Column<PendingChangeView>[] = [
+  { title: 'Change', cell: changeOf, kind: 'prose' },
+  { title: 'Why it waits', cell: ({ reason }) => reason, kind: 'prose' },
 ];
 
 function Misfits({ instance }: Readonly<{ instance: InstanceView }>): ReactNode {
@@ -32,8 +37,8 @@ export function Summary({ instance }: Readonly<{ instance: InstanceView }>): Rea
   const { at } = useScope();
   const facts = {
     Host: host && <HostLink name={host} />,
-    Cores: instance.cores,
-    Memory: mebibytes(instance.memoryMiB),
+    Cores: coresOf(instance),
+    Memory: memoryOf(instance),
     Image: instance.image,
     'CPU model': instance.cpu,
     Addresses: linesOf(instance.addresses),
@@ -60,6 +65,16 @@ export function Summary({ instance }: Readonly<{ instance: InstanceView }>): Rea
   return (
     <>
       <Facts facts={facts} />
+      {instance.pendingChanges.length > 0 && (
+        <Section title="Pending changes">
+          <Table
+            label="Pending changes"
+            rows={instance.pendingChanges}
+            columns={PENDING_COLUMNS}
+            keyOf={({ field }) => field}
+          />
+        </Section>
+      )}
       {(state === 'pending' || state === 'broken') && at === undefined && <Misfits instance={instance} />}
     </>
   );

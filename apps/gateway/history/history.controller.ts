@@ -85,13 +85,13 @@ export class HistoryController {
   @Serve(routes.instanceStory)
   async story(@In() input: Input<typeof routes.instanceStory>): Promise<StoryList> {
     const instance = await this.latestNamed(input);
-    const { id, name, state, reason, reasonCode } = this.views.instance(instance);
+    const { id, name, state, reason, reasonCode, pendingChanges } = this.views.instance(instance);
     const { events, next } = await this.eventsOf('instance', instance, input.query);
     const items = storyOf(events, await this.settingOf(instance, events)).map((step) => ({
       ...stepView(step),
       state: step.event.data.state,
     }));
-    return { id, name, state, reason, reasonCode, items, next };
+    return { id, name, state, reason, reasonCode, pendingChanges, items, next };
   }
 
   @Serve(routes.volumeStory)

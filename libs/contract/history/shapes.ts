@@ -1,5 +1,6 @@
 import { IntersectionType, OmitType, PickType } from '@nestjs/swagger';
 import { INSTANCE_STATES, type InstanceState, type ReasonCode } from '#libs/domain';
+import { PendingChangeView } from '../instances/part-shapes';
 import { Page, PageQuery, ProjectListQuery, ProjectQuery } from '../shapes/common';
 import { Accepts, Has, MayHave, Needs } from '../shapes/field';
 import * as is from '../shapes/rules';
@@ -77,6 +78,8 @@ export class StoryList extends Page {
   @Has(is.oneOf(INSTANCE_STATES), 'Its state now') readonly state!: InstanceState;
   @Has(is.orNull(is.anyText), 'What it waits for now') readonly reason!: string | null;
   @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
+  @Has(is.listOf(is.shaped(PendingChangeView)), 'What its guest has yet to get')
+  readonly pendingChanges!: readonly PendingChangeView[];
   @Has(is.listOf(is.shaped(StoryStepView)), 'The steps, oldest to newest') readonly items!: readonly StoryStepView[];
 }
 

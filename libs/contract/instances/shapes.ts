@@ -147,6 +147,10 @@ export class ChangeInstanceRequest extends InstanceFields {
   readonly hints?: Readonly<Record<string, Hints[string] | null>> | null;
   @Accepts(is.listOf(is.text(128), 8), 'Extra disks to put in the trash. One with `keep` is only detached')
   readonly removeDisks?: readonly string[];
+  @Accepts(is.listOf(is.shaped(NicRequest), 8), 'NICs to add after those that it has')
+  readonly addNics?: readonly NicRequest[];
+  @Accepts(is.listOf(is.text(128), 8), 'NICs to remove, each by its MAC or its network')
+  readonly removeNics?: readonly string[];
 }
 
 class NewInstanceFields extends InstanceFields {

@@ -25,13 +25,16 @@ function checkForwards({ forwards = [] }: Wiring, prefix: string): Refused | nul
   return refuse('forbidden', `only an admin may use a port below ${LOWEST_OPEN_PORT}`, field);
 }
 
-function checkWiring(cluster: Cluster, project: string, wiring: Wiring = {}, prefix = ''): Refused | null {
-  for (const [index, { network: ref = DEFAULT_NETWORK }] of (wiring.nics ?? [{}]).entries()) {
+function checkNetworks(cluster: Cluster, project: string, nics: Wiring['nics'] = [], list: string): Refused | null {
+  for (const [index, { network: ref = DEFAULT_NETWORK }] of nics.entries()) {
     if (!cluster.networks.matching(ref).some((network) => isGivenTo(network, project)))
-      return notFound('network', ref, `${prefix}nics[${index}].network`);
+      return notFound('network', ref, `${list}[${index}].network`);
   }
-  return checkForwards(wiring, prefix);
+  return null;
 }
+
+const checkWiring = (cluster: Cluster, project: string, wiring: Wiring = {}, prefix = ''): Refused | null =>
+  checkNetworks(cluster, project, wiring.nics ?? [{}], `${prefix}nics`) ?? checkForwards(wiring, prefix);
 
 /** A priority goes ahead of other projects. One that an admin has given may be kept, or lowered. */
 function checkPriority(
@@ -64,7 +67,10 @@ function checkChange(cluster: Cluster, command: Command<'ChangeInstance'>): Refu
   const { project, changes } = command;
   const instance = findInstance(cluster, command);
   const had = isRefused(instance) ? undefined : instance.spec.priority;
-  const wiring = changes.nics ? checkWiring(cluster, project, changes) : checkForwards(changes, '');
+  const wiring =
+    checkNetworks(cluster, project, changes.nics, 'nics') ??
+    checkNetworks(cluster, project, changes.addNics, 'addNics') ??
+    checkForwards(changes, '');
   return wiring ?? checkPriority(cluster, project, changes.priority, '', had);
 }
 

@@ -13,8 +13,10 @@ import type { DiskData } from './disk-data';
 
 type File = Readonly<{ id: string; storage: string }>;
 
-/** With `stopped`, a guest that was in use was ended on orders. */
-export type GuestObservation = Readonly<{ kind: 'executes' | 'stopped'; guest: Guest }>;
+/** With `stopped`, a guest that was in use was ended on orders. With `arrives`, it takes memory from such a machine. */
+export type GuestObservation =
+  | Readonly<{ kind: 'executes' | 'stopped' | 'changed' | 'saved'; guest: Guest }>
+  | Readonly<{ kind: 'arrives'; guest: Guest; from: Run['spec'] }>;
 
 /** What a guest needs of its machine. */
 export type GuestHost = Readonly<{
@@ -63,6 +65,10 @@ export class Guest {
   /** Its memory is the instance's only copy, so its end is felt. */
   get isInUse(): boolean {
     return this.isLive && (this.stage === 'executing' || this.stage === 'paused');
+  }
+
+  get hasChanged(): boolean {
+    return this.changed !== undefined;
   }
 
   get status(): GuestStatus {
@@ -131,6 +137,7 @@ export class Guest {
       const error = this.machine.isFaulty() ? 'QEMU refused it' : null;
       if (error === null) this.run = { ...this.run, spec: specAfter(this.run.spec, order) };
       this.changed = { attempt, error };
+      this.machine.world.tell({ kind: 'changed', guest: this });
       this.machine.onChange(this);
     });
   }
@@ -147,6 +154,7 @@ export class Guest {
         return this.report({ attempt, state: 'failed', reason: 'the stream broke' });
       if (save) {
         this.machine.disks.add(save.to);
+        this.machine.world.tell({ kind: 'saved', guest: this });
         return this.finish({ state: 'suspended' });
       }
       this.stage = 'sent';
@@ -158,6 +166,7 @@ export class Guest {
   }
 
   private handOver(target: Guest): void {
+    this.machine.world.tell({ kind: 'arrives', guest: target, from: this.run.spec });
     target.memory = this.memory;
     for (const disk of target.run.spec.disks)
       if (disk.copyOf) target.machine.disks.add(disk, this.machine.disks.dataOf(disk.copyOf)?.copy(true));

@@ -1,5 +1,5 @@
 // Promise 4, for `ha`: an instance that should run does, if a live host has room. This holds with a host still dead.
-import type { Instance } from '#libs/domain';
+import { heldSpecOf, type Instance } from '#libs/domain';
 import { HOST_SIZE } from '../host/agent';
 import type { World } from '../world/world';
 import { type Check, guestsOf, instancesOf } from './check';
@@ -25,7 +25,7 @@ function isOwedAGuest(world: World, { spec, goal, state, run, job }: Instance): 
 /** Cores are all that the workload runs short of. */
 export const hasRoomFor = (
   { machines, log: { truth } }: World,
-  { spec }: Instance,
+  instance: Instance,
   only: string | null = null,
 ): boolean =>
   machines.some(
@@ -33,5 +33,5 @@ export const hasRoomFor = (
       isOn &&
       (only ?? name) === name &&
       !truth.hosts.named(name)[0]?.cordoned &&
-      truth.instances.on(name).cores + spec.cores <= HOST_SIZE.cores,
+      truth.instances.on(name).cores + (instance.memory ? heldSpecOf(instance) : instance.spec).cores <= HOST_SIZE.cores,
   );

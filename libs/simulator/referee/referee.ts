@@ -6,6 +6,7 @@ import { commandsAreKept } from './commands';
 import { groupsConverge } from './convergence';
 import { nothingRunsTwice } from './exclusion';
 import { guestsFailOver } from './failover';
+import { hardwareIsAsLogged } from './hardware';
 import { hooksKeepTheirOrder } from './hooks';
 import { identitiesHold } from './identity';
 import { nothingIsForgotten } from './memory';
@@ -19,6 +20,7 @@ import { volumesAreKept } from './volumes';
 const CHECKS: readonly ((world: World) => Check)[] = [
   commandsAreKept,
   nothingRunsTwice,
+  hardwareIsAsLogged,
   troubleStopsNoGuest,
   nothingHangs,
   guestsFailOver,

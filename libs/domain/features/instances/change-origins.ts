@@ -1,14 +1,10 @@
 // What an instance is first built from. It can change for as long as no host has been asked to build it.
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import type { Cluster, Context } from '../../cluster';
-import { heldSpecOf } from '../../entities/instance/applied';
 import type { Instance } from '../../entities/instance/instance';
-import { DEFAULT_NETWORK } from '../../entities/network/network';
-import type { InstanceRequest, InstanceSpec, Nic } from '../../values/instance-spec';
+import type { InstanceRequest, InstanceSpec } from '../../values/instance-spec';
 import { SHARED_POOL } from '../../values/stored-file';
 import { findDiskImage } from '../images/manage';
-import { NicAllocator } from '../networks/allocate';
-import { findNetwork } from '../networks/manage';
 import { isNeverPlaced } from '../volumes/disks';
 import { findPool } from '../volumes/find';
 import { changedCdroms, checkBlankRoot } from './cdroms';
@@ -22,8 +18,6 @@ type Origins = Partial<InstanceSpec>;
 export function originsOf(cluster: Cluster, instance: Instance, asked: Asked, context: Context): Origins | Refused {
   const image = imageOf(cluster, instance, asked);
   if (isRefused(image)) return image;
-  const nics = asked.nics && nicsOf(cluster, instance, asked.nics, context);
-  if (nics && isRefused(nics)) return nics;
   const needsShared = asked.ha && isNeverPlaced(cluster, instance) && !cluster.pools.isShared(instance.spec.storage);
   const { driver = instance.spec.driver, storage: ref = needsShared ? SHARED_POOL : undefined } = asked;
   const pool = ref === undefined ? undefined : findPool(cluster, ref, 'storage');
@@ -46,7 +40,6 @@ export function originsOf(cluster: Cluster, instance: Instance, asked: Asked, co
     ...media,
     driver,
     ...(storage && { storage }),
-    ...(nics && { nics }),
     ...(sshKeys && { sshKeys }),
   };
 }
@@ -65,34 +58,4 @@ function imageOf(cluster: Cluster, instance: Instance, asked: Asked): Origins | 
   const diskMiB = asked.diskMiB ?? Math.max(keptMiB, image.virtualMiB);
   const { firmware = spec.firmware === (old?.firmware ?? 'bios') ? image.firmware : spec.firmware } = asked;
   return bootedFrom(image, diskMiB, firmware);
-}
-
-/**
- * A NIC that stays on its network keeps its MAC and its address, unless others are asked for. It is known by its MAC, or
- * else by its place in the list, or else by its network. One that the guest has yet to let go of may be asked for again.
- */
-function nicsOf(
-  cluster: Cluster,
-  instance: Instance,
-  asked: readonly Partial<Nic>[],
-  context: Context,
-): Nic[] | Refused {
-  const held = heldSpecOf(instance).nics;
-  const unclaimed = new Set(held);
-  const owns: (Nic | undefined)[] = [];
-  const match = (isIt: (own: Nic, request: Partial<Nic>, index: number) => boolean): void =>
-    asked.forEach((request, index) => {
-      const network = findNetwork(cluster, request.network ?? DEFAULT_NETWORK);
-      if (isRefused(network) || owns[index]) return;
-      const own = [...unclaimed].find((nic) => nic.network === network.name && isIt(nic, request, index));
-      if (own && unclaimed.delete(own)) owns[index] = own;
-    });
-  match((own, { mac }) => own.mac === mac?.toLowerCase().replaceAll('-', ':'));
-  match((own, _, index) => own === instance.spec.nics[index]);
-  match((_, { mac }) => mac === undefined);
-  const requests = asked.map((request, index) => {
-    const own = owns[index];
-    return own ? { ...request, mac: request.mac ?? own.mac, address: request.address ?? own.address } : request;
-  });
-  return new NicAllocator(cluster, instance.project, context.newId, held).allocate(requests);
 }

@@ -20,6 +20,7 @@ import { LOCAL_POOL } from '../../values/stored-file';
 import { diskHostOf, isAllShared, isNeverPlaced } from '../volumes/disks';
 import { beginGrowth, type DiskChanges, liveGrowthOf, resizeDisks } from './change-disks';
 import { checkHardware, hardwareAfter, raisedLimits, retriedRun } from './change-hardware';
+import { changedNics, type NicChanges } from './change-nics';
 import { originsOf } from './change-origins';
 import { checkLimits, checkNames, checkSpec, findPin, RESERVED_LABEL } from './create';
 import { aboutInstance, busyDisks, wrongState } from './find';
@@ -51,7 +52,7 @@ type Edits = Readonly<{
   hints?: Readonly<Record<string, Hints[string] | null>> | null;
 }>;
 
-type Asked = Omit<InstanceRequest, 'name' | 'count' | keyof Edits> & Edits & DiskChanges;
+type Asked = Omit<InstanceRequest, 'name' | 'count' | keyof Edits> & Edits & DiskChanges & NicChanges;
 
 export type InstanceChanges = Merging & Readonly<{ changes: Asked }>;
 
@@ -124,6 +125,8 @@ function wantedBy(cluster: Cluster, instance: Instance, command: InstanceChanges
   const spec = { ...instance.spec, ...origins };
   const sizes = resizeDisks(cluster, instance, spec, asked);
   if (isRefused(sizes)) return sizes;
+  const nics = changedNics(cluster, instance, asked, context);
+  if (nics && isRefused(nics)) return nics;
   const edited = editsOf(spec, command);
   if (isRefused(edited)) return edited;
   const { host: hostRef = asked.hints?.targetHost } = asked;
@@ -132,6 +135,7 @@ function wantedBy(cluster: Cluster, instance: Instance, command: InstanceChanges
   return {
     ...pick(asked, TAKEN_AS_ASKED),
     ...raisedLimits(spec, asked),
+    nics,
     forwards: asked.forwards && forwardsOf(asked.forwards),
     host: hostRef === undefined ? undefined : pin.host,
     ...origins,

@@ -5,6 +5,8 @@ import { DEFAULT_NETWORK, type Network } from '../../entities/network/network';
 import type { Nic } from '../../values/instance-spec';
 import { findNetwork } from './manage';
 
+export const canonicalMac = (mac: string): string => mac.toLowerCase().replaceAll('-', ':');
+
 /** Hands out MACs and addresses for one command, minding both the cluster's and those that it has given itself. */
 export class NicAllocator {
   private readonly given = new Set<string>();
@@ -19,15 +21,15 @@ export class NicAllocator {
     private readonly replaced: readonly Nic[] = [],
   ) {}
 
-  allocate(requests: readonly Partial<Nic>[] = [{}]): Nic[] | Refused {
+  allocate(requests: readonly Partial<Nic>[] = [{}], list = 'nics'): Nic[] | Refused {
     const nics: Nic[] = [];
     for (const [index, request] of requests.entries()) {
-      const field = (name: string): string => `nics[${index}].${name}`;
+      const field = (name: string): string => `${list}[${index}].${name}`;
       const network = findNetwork(this.cluster, request.network ?? DEFAULT_NETWORK, field('network'));
       if (isRefused(network)) return network;
       if (network.projects?.includes(this.project) === false)
         return refuse('invalid', `${network.name} is not for the project ${this.project}`, field('network'));
-      const mac = request.mac?.toLowerCase().replaceAll('-', ':');
+      const mac = request.mac === undefined ? undefined : canonicalMac(request.mac);
       const { address = null } = request;
       const refusal =
         (mac === undefined ? null : this.claimMac(mac, field('mac'))) ??
