@@ -16,8 +16,6 @@ beforeAll(async () => {
   await history.create({ forwards: [{ guestPort: 80 }] });
 });
 
-afterAll(() => history.destroy());
-
 const forwards = async () => (await cluster.api.get('/v1/instances/web')).forwards;
 
 test('a guest takes cores, memory and NICs on both kinds of network, and brings them online', async () => {
@@ -47,4 +45,5 @@ test('the command line waits for what is live, and says what is pending', async 
   expect(await ok('instance why web')).toContain('Pending: cores from 2 to 1');
   expect(await fails('instance set web --memory 900G')).toMatch(/too little memory \(needs 921216 MiB, has \d+/);
   expect(await ok('instance set web --cores 2')).not.toContain('Pending');
+  await history.destroy();
 });

@@ -1,4 +1,4 @@
 // Guests' NICs, packet filters and forwarded ports. Each kind of network has a folder, and nics.ts tells them apart.
 export { GuestNetwork } from './guest-network';
-export { backEndOf, deviceIdOf, netdevOf, type Nic, nicPlacesOf, nicsOf } from './nics';
+export { deviceIdOf, netdevOf, type Nic, nicPlacesOf, nicsOf, userBackEndOf } from './nics';
 export { Networking, type NetworkingOptions } from './networking';

@@ -67,10 +67,8 @@ function mtuSetting(nic: Nic, spec: RunSpec, bridges: readonly Bridge[]): string
 }
 
 /** Only native/host-filter.c lifts `restrict`, so a QEMU without that library gives its guest no way out. */
-export const backEndOf = (nic: Nic, reach: (tap: string) => string): string =>
-  nic.kind === 'user'
-    ? `user,id=${netdevOf(nic)},net=${nic.subnet},dhcpstart=${nic.address},restrict=on`
-    : `tap,id=${netdevOf(nic)},${reach(nic.tap)}`;
+export const userBackEndOf = (nic: UserNic): string =>
+  `user,id=${netdevOf(nic)},net=${nic.subnet},dhcpstart=${nic.address},restrict=on`;
 
 export function deviceOf(nic: Nic, spec: RunSpec, bridges: readonly Bridge[]): string {
   const id = spec.hardware ? `,id=${deviceIdOf(nic)}` : '';
@@ -80,5 +78,7 @@ export function deviceOf(nic: Nic, spec: RunSpec, bridges: readonly Bridge[]): s
 
 export function nicArguments(run: Run, bridges: readonly Bridge[], pass?: PassTap): string[] {
   const reach = (tap: string): string => (pass ? `fd=${pass(tap)}` : `ifname=${tap},script=no,downscript=no`);
-  return nicsOf(run).flatMap((nic) => ['-netdev', backEndOf(nic, reach), '-device', deviceOf(nic, run.spec, bridges)]);
+  const backEnd = (nic: Nic): string =>
+    nic.kind === 'user' ? userBackEndOf(nic) : `tap,id=${netdevOf(nic)},${reach(nic.tap)}`;
+  return nicsOf(run).flatMap((nic) => ['-netdev', backEnd(nic), '-device', deviceOf(nic, run.spec, bridges)]);
 }

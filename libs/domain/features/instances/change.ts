@@ -17,6 +17,7 @@ import {
 } from '../../values/instance-spec';
 import { checkFirmware } from '../../values/machine-defaults';
 import { LOCAL_POOL } from '../../values/stored-file';
+import { beginStep } from '../live/steps';
 import { diskHostOf, isAllShared, isNeverPlaced } from '../volumes/disks';
 import { beginGrowth, type DiskChanges, liveGrowthOf, resizeDisks } from './change-disks';
 import { checkHardware, hardwareAfter, raisedLimits, retriedRun } from './change-hardware';
@@ -100,7 +101,8 @@ export function change(
     checkLimits(after.spec) ??
     checkHardware(cluster, instance, after, changes);
   if (refusal) return refusal;
-  return [...growth, hasNewUserData ? { ...fact, private: { userData } } : fact];
+  const begun = growth.length === 0 ? beginStep(cluster, after) : null;
+  return [...growth, hasNewUserData ? { ...fact, private: { userData } } : fact, ...(begun ? [begun] : [])];
 }
 
 export const changeInstance = aboutInstance<InstanceChanges>(change);

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunSpec } from '#libs/control';
 import { nicDevice } from '#libs/domain';
 import { Failure, lastWords } from '#libs/runtime';
-import { backEndOf, deviceIdOf, netdevOf, type Nic, nicsOf } from '../../../network';
+import { deviceIdOf, netdevOf, type Nic, nicsOf, userBackEndOf } from '../../../network';
 import { CommandRefused } from '../../../system/json-socket';
 import type { GuestDisks } from '../disks/guest-disks';
 import type { QemuProcess } from '../guest/qemu-process';
@@ -35,14 +35,21 @@ async function disconnect({ monitor, network }: QemuProcess, nic: Nic): Promise<
   await network.disconnect(nic);
 }
 
+/** The human monitor does not know the descriptors that QEMU was sent. */
+async function addBackEnd({ qemu: { monitor }, files }: GuestDisks, nic: Nic): Promise<void> {
+  if (nic.kind === 'user') return order(monitor, `netdev_add ${userBackEndOf(nic)}`);
+  const id = netdevOf(nic);
+  await files.passTap(nic.tap, id);
+  await monitor.call('netdev_add', { type: 'tap', id, fd: id });
+}
+
 async function add(guest: GuestDisks, after: RunSpec, nic: Nic): Promise<void> {
   const { qemu } = guest;
   const { monitor, network } = qemu;
   if (await hasChild(monitor, 'device', deviceIdOf(nic))) return;
   try {
     await guest.inTurn(() => disconnect(qemu, nic).then(() => network.connect(after, nic)));
-    if (nic.kind === 'bridge') await guest.files.passTap(nic.tap, netdevOf(nic));
-    await order(monitor, `netdev_add ${backEndOf(nic, () => `fd=${netdevOf(nic)}`)}`);
+    await addBackEnd(guest, nic);
     await replaceSeed(qemu, after);
     await plug(qemu, after, nic);
   } catch (error) {
