@@ -27,7 +27,12 @@ export const disksOf = ({ diskMiB, disks }: InstanceView): string[] =>
 export const nicsOf = ({ nics }: InstanceView): string[] =>
   nics.map(({ network, mac, address }) => `${mac} on ${network}${address ? `, at ${address}` : ''}`);
 
-function withGrowth(instance: InstanceView, field: 'cores' | 'memoryMiB', most: number | undefined, write: (size: number) => string): string {
+function withGrowth(
+  instance: InstanceView,
+  field: 'cores' | 'memoryMiB',
+  most: number | undefined,
+  write: (size: number) => string,
+): string {
   const { run, pendingChanges = [] }: Partial<InstanceView> = instance;
   const has = pendingChanges.find((change) => change.field === field)?.applied;
   const wanted = write(instance[field]);

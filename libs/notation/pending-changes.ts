@@ -4,7 +4,9 @@ import { mebibytes } from './phrases';
 function itemOf(item: unknown): string {
   if (typeof item !== 'object' || item === null) return typeof item === 'string' ? item : 'empty';
   const part = (key: string): string => String(Reflect.get(item, key) ?? 'any');
-  return 'mac' in item ? `${part('mac')} on ${part('network')}` : `${part('hostPort')}:${part('guestPort')}/${part('protocol')}`;
+  return 'mac' in item
+    ? `${part('mac')} on ${part('network')}`
+    : `${part('hostPort')}:${part('guestPort')}/${part('protocol')}`;
 }
 
 function valueOf(field: string, value: unknown): string {
@@ -33,5 +35,8 @@ export function changeOf({ field, applied, wanted }: PendingChangeView): string 
 }
 
 /** A gateway of 0.1.0 knows of none. */
-export const pendingChangesOf = ({ pendingChanges = [] }: { pendingChanges?: readonly PendingChangeView[] }): string[] =>
-  pendingChanges.map((change) => `${changeOf(change)}: ${change.reason}`);
+export const pendingChangesOf = ({
+  pendingChanges = [],
+}: {
+  pendingChanges?: readonly PendingChangeView[];
+}): string[] => pendingChanges.map((change) => `${changeOf(change)}: ${change.reason}`);

@@ -193,7 +193,13 @@ function randomChange(random: Random, { cores, memoryMiB, nics }: Machine): obje
     memoryMiB: Math.min(768, Math.max(128, memoryMiB + random.pick([128, 128, 160, 256, -128, -256]))),
   };
   const wiring = nics.length < 5 ? added : removed;
-  return random.pick([{ cores: sizes.cores }, { memoryMiB: sizes.memoryMiB }, wiring, removed, { ...sizes, ...wiring }]);
+  return random.pick([
+    { cores: sizes.cores },
+    { memoryMiB: sizes.memoryMiB },
+    wiring,
+    removed,
+    { ...sizes, ...wiring },
+  ]);
 }
 
 /** Most moves begin at once after a change, and so race with it. */

@@ -13,8 +13,9 @@ beforeAll(async () => {
   await lan.start();
 });
 
-test.each(seedsOr(1, 2))('a guest is what the model says after each change and move, in the history of seed %i', (seed) =>
-  playRandomly(new LiveHistory(cluster, lan, `seed-${seed}`), seed, 16),
+test.each(seedsOr(1, 2))(
+  'a guest is what the model says after each change and move, in the history of seed %i',
+  (seed) => playRandomly(new LiveHistory(cluster, lan, `seed-${seed}`), seed, 16),
 );
 
 test('a NIC that the guest does not let go of stays, with its address, until it is asked for again', async () => {

@@ -48,7 +48,11 @@ const CHANGE_INPUTS = {
   hints: pairs('--hint <key=value>', `Add or change a hint (repeatable)${WHEN.stopped}`, read.parseHint),
   image: option('-i, --image <image>', `Image to boot${WHEN.unbuilt}`, read.parseRef),
   nics: repeated('--nic <network>', 'Replace its NICs (repeatable)', read.parseNic),
-  addNics: repeated('--add-nic <network>', 'Add a NIC, such as lan or lan,address=10.1.0.5 (repeatable)', read.parseNic),
+  addNics: repeated(
+    '--add-nic <network>',
+    'Add a NIC, such as lan or lan,address=10.1.0.5 (repeatable)',
+    read.parseNic,
+  ),
   removeNics: repeated('--remove-nic <nic>', 'Remove a NIC, by its MAC or its network (repeatable)', read.parseText),
   sshKeys: repeated('-k, --ssh-key <file>', `Replace its SSH keys (repeatable)${WHEN.unbuilt}`, read.parsePath),
   userData: option('--user-data <file>', `Replace its user data${WHEN.unbuilt}`, read.parsePath),

@@ -8,6 +8,10 @@ import { GroupPlanner } from './groups/planner';
 import { ServicePlanner } from './services/planner';
 import { StoragePlanner } from './storage/planner';
 
+/** A queued migration waits for those ahead of it, and for a live change of its own guest. */
+const mayFreeQueue = ({ before, after }: Change<'instance'>): boolean =>
+  before?.migration !== after.migration || before.run?.change !== after.run?.change;
+
 export class Orchestrator implements Proposer {
   /** In order of arrival. */
   private readonly queued = new Map<string, Instance>();
@@ -32,11 +36,7 @@ export class Orchestrator implements Proposer {
   notice(change: Change): void {
     for (const planner of this.planners) planner.notice(change);
     this.drains.notice(change);
-    if (
-      change.kind === 'cluster' ||
-      (change.kind === 'instance' && change.before?.migration !== change.after.migration)
-    )
-      this.queueIsBlocked = false;
+    if (change.kind === 'cluster' || (change.kind === 'instance' && mayFreeQueue(change))) this.queueIsBlocked = false;
     if (change.kind === 'instance') this.noticeInstance(change.after);
   }
 

@@ -33,5 +33,6 @@ export const hasRoomFor = (
       isOn &&
       (only ?? name) === name &&
       !truth.hosts.named(name)[0]?.cordoned &&
-      truth.instances.on(name).cores + (instance.memory ? heldSpecOf(instance) : instance.spec).cores <= HOST_SIZE.cores,
+      truth.instances.on(name).cores + (instance.memory ? heldSpecOf(instance) : instance.spec).cores <=
+        HOST_SIZE.cores,
   );

@@ -25,7 +25,8 @@ export function hardwareIsAsLogged(world: World): Check {
       if (observation.kind === 'arrives') checkRebuilt(observation.guest, machineOf(observation.from));
       if (observation.kind !== 'executes' || observation.guest.hasChanged) return;
       const { resume } = observation.guest.run.spec;
-      for (const [run, machine] of resume ? saved : []) if (resume?.id.includes(run)) checkRebuilt(observation.guest, machine);
+      for (const [run, machine] of resume ? saved : [])
+        if (resume?.id.includes(run)) checkRebuilt(observation.guest, machine);
     },
     whatIsUnsettled: () => whichDiffers(world),
   };
@@ -70,7 +71,8 @@ function checkEvent(world: World, event: ClusterEvent): void {
 
 /** An adopted guest is there whether it fits or not. */
 const hasUnknownGuest = ({ log }: World, host: string | null): boolean =>
-  log.truth.instances.guestsOn(host ?? '').some(({ claimedBy }) => claimedBy !== undefined) || log.truth.root.generation > 1;
+  log.truth.instances.guestsOn(host ?? '').some(({ claimedBy }) => claimedBy !== undefined) ||
+  log.truth.root.generation > 1;
 
 function whichDiffers(world: World): string | undefined {
   for (const instance of instancesOf(world)) {
@@ -79,7 +81,8 @@ function whichDiffers(world: World): string | undefined {
     const { name } = instance.spec;
     if (pendingChangesOf(world.log.truth, instance).some(({ why }) => why.code === 'change-under-way'))
       return `a change of ${name} is under way`;
-    if (!isSame(sizeOf(appliedSpecOf(instance)), sizeOf(guest.run.spec))) return `${name} has other hardware than the log says`;
+    if (!isSame(sizeOf(appliedSpecOf(instance)), sizeOf(guest.run.spec)))
+      return `${name} has other hardware than the log says`;
   }
   return undefined;
 }

@@ -38,7 +38,15 @@ export function createInstance({ random }: World, name: string): Command {
   const storage = ha ? 'shared' : random.pick(POOLS);
   const failover = { ha, priority: random.between(0, 2), retryBroken: random.chance(0.9) };
   const disks = random.chance(0.3) ? [{ name: 'data', sizeMiB: 8 }] : [];
-  const request = { name, ...FROM_IMAGE, disks, cores: random.pick([1, 1, 2, 3]), maxMemoryMiB: 1024, storage, ...failover } as const;
+  const request = {
+    name,
+    ...FROM_IMAGE,
+    disks,
+    cores: random.pick([1, 1, 2, 3]),
+    maxMemoryMiB: 1024,
+    storage,
+    ...failover,
+  } as const;
   return { type: 'CreateInstances', project, request };
 }
 
@@ -61,7 +69,8 @@ export function useInstance(world: World): Command {
   if (!instance) return createInstance(world, name);
   if (random.chance(0.04))
     return { type: 'ChangeInstance', project, instance: name, changes: { ha: !instance.spec.ha } };
-  if (random.chance(0.2)) return { type: 'ChangeInstance', project, instance: name, changes: otherHardware(world, instance) };
+  if (random.chance(0.2))
+    return { type: 'ChangeInstance', project, instance: name, changes: otherHardware(world, instance) };
   const type = random.pick((random.chance(0.9) ? commandsIn[instance.state] : undefined) ?? ALL_COMMANDS);
   const storage = random.chance(0.2) ? random.pick(POOLS) : undefined;
   const options = { snapshot: 's', force: random.chance(0.3), memory: random.chance(0.4), storage };

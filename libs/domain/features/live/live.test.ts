@@ -53,7 +53,7 @@ test('growth is refused, with the numbers, if its host, the target of its migrat
   world.launch('b', { driver: 'qemu', image: 'linux', cores: 3 }, 'h2');
   world.act('Migrate', 'a', { host: 'h2' });
   expect(change({ cores: 2 })).toMatchObject({ code: 'no-room', detail: expect.stringMatching(/^h2/) });
-  world.must({ type: 'ChangeProject', project: 'default', changes: { quota: { memoryMiB: 1300 } } });
+  world.must({ type: 'ChangeProject', project: 'default', quota: { memoryMiB: 1300 } });
   expect(change({ memoryMiB: 1152 })).toMatchObject({ code: 'quota-exceeded' });
 });
 
@@ -138,7 +138,10 @@ test('a list of NICs keeps the MAC of each that stays on its network, and to lis
   const { nics } = guest().spec;
   world.act('Pause', 'a');
   change({ nics: [{ network: 'lan' }] });
-  expect([guest().spec.nics, pending()]).toEqual([[nics[1]], { nics: { code: 'change-waits', until: 'it is unpaused' } }]);
+  expect([guest().spec.nics, pending()]).toEqual([
+    [nics[1]],
+    { nics: { code: 'change-waits', until: 'it is unpaused' } },
+  ]);
   change({ nics: [{}, { network: 'lan' }] });
   expect([guest().spec.nics, pending()]).toEqual([nics, {}]);
 });
@@ -205,7 +208,10 @@ test.each([
 });
 
 test('a guest that came from version 1 keeps the addresses of its NICs, and gives those up only at a boot', () => {
-  const { world, guest, change, pending, restart } = running({ nics: [{ network: 'lan' }, {}] }, { hardware: undefined });
+  const { world, guest, change, pending, restart } = running(
+    { nics: [{ network: 'lan' }, {}] },
+    { hardware: undefined },
+  );
   change({ removeNics: ['lan'] });
   const profile = { ...world.host('h1').profile!, hardware };
   world.must({ type: 'ReportHost', host: 'h1', profile, runs: [], purged: [] });
