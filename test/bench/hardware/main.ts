@@ -1,5 +1,6 @@
 // Times the screen, imports, file transfer and a boot, each beside the bare tool. With arguments, it runs just the parts
 // that they name.
 import { runParts } from '../report';
+import { measureScreen } from './screen';
 
-runParts('bench:hardware', {});
+runParts('bench:hardware', { screen: measureScreen });
