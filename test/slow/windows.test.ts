@@ -36,7 +36,7 @@ async function expectItsDevices(x: number): Promise<void> {
   expect(await nicDriverOf(cluster, 'win')).toBe('e1000e');
   expect(await pageOf(cluster, 'win')).toContain('Hello from win');
   expect(await pointAt(cluster, 'win', 'USB Tablet', x)).toBe(x);
-  expect(await inGuest('mount -r /dev/sr0 /mnt && cat /mnt/label && umount /mnt')).toBe('setup');
+  expect(await inGuest('mount -r -t iso9660 /dev/sr0 /mnt && cat /mnt/label && umount /mnt')).toBe('setup');
   expect(await inGuest(`${withTpmTools('/dev/sr1')} tpm2 getcap properties-fixed`)).toContain('value: "2.0"');
   expect(await hoursAheadOf(cluster, 'win', 'hardware')).toBe(9);
 }

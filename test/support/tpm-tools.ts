@@ -16,6 +16,6 @@ export async function makeTpmToolsIso(folder: string): Promise<string> {
 
 /** Put before a script, it mounts that CD, and defines `tpm2`, as in `tpm2 getrandom --hex 4`. */
 export const withTpmTools = (drive: string): string => `
-  [ -e /opt/tpm2 ] || mount -r ${drive} /opt
+  [ -e /opt/tpm2 ] || mount -r -t iso9660 ${drive} /opt
   tpm2() { TPM2TOOLS_TCTI=device:/dev/tpmrm0 /opt/ld-linux-x86-64.so.2 --library-path /opt /opt/tpm2 "$@"; }
 `;
