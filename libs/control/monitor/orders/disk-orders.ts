@@ -137,7 +137,7 @@ function exportOrderOf(cluster: Cluster, job: Job, kind: 'backup' | 'restore'): 
   }
   return {
     ...{ ...order, disks: volumes.map((volume) => diskSpecOf(volume)), ...ending },
-    ...(instance && job.subject.kind === 'instance' && stateFilesOf(instance, volumes[0], job)),
+    ...(instance && volumes[0]?.shortName === ROOT_DISK && stateFilesOf(instance, volumes[0], job)),
     checkpoints: Object.fromEntries(volumes.map((volume) => [diskNameOf(volume), checkpointsOf(cluster, volume)])),
   };
 }
