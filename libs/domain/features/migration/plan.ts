@@ -75,7 +75,7 @@ export const whyNowhereElse = (roomIndex: RoomIndex, want: Want, source: Host): 
     : { code: 'no-other-host' };
 
 /** A TPM that is on travels with the guest's memory. Otherwise its state is fetched, which takes a folder at both ends. */
-const losesTpmState = ({ pools }: Cluster, instance: Instance, { volume, pool }: DiskMove): boolean =>
+const losesTpmState = ({ pools }: Cluster, instance: Instance, { volume, pool }: DiskMove['moves'][number]): boolean =>
   volume.hasTpmState &&
   !(volume.shortName === ROOT_DISK && appliedSpecOf(instance).tpm) &&
   [volume.pool, pool].some((each) => pools.termsOf(each)?.kind !== 'dir');
