@@ -76,8 +76,12 @@ class Chain {
   private async backing(child: Member, { name, raw }: Parent, ids: ContentIds | undefined): Promise<DiskSource> {
     const member = await this.find(child, name, ids ? 'parent' : 'backing file');
     const parent = await this.open(member, ids ? 'vmdk' : raw ? 'raw' : 'header-or-raw');
-    if (ids?.parent === (ids && parent.ids?.own)) return parent.source;
-    throw new BadImage('does not fit its parent, which is another disk or has changed since the snapshot');
+    if (ids && ids.parent !== parent.ids?.own)
+      throw new BadImage('does not fit its parent, which is another disk or has changed since the snapshot');
+    const { source } = parent;
+    if (source.format === 'raw' || source.split || source.file.offset === 0) return source;
+    // Unless a backing node lies directly on a file, QEMU adds the name from the child's header to it, and then fails.
+    return { ...source, file: await this.bundle.unpacker.join([source.file], member.name) };
   }
 
   private async extents(

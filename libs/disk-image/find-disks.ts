@@ -5,6 +5,9 @@ import { BadImage, NotADisk, SECTOR_BYTES } from './disk';
 import type { Stated } from './inspect';
 import type { Member } from './unpacker';
 
+/** Each layer of a chain counts, since it is first taken for a disk. */
+const MAX_DISKS = 256;
+
 type FoundDisk = OpenedDisk & Readonly<{ member: Member }>;
 type Refused = Readonly<{ member: Member; fault: BadImage }>;
 
@@ -37,6 +40,8 @@ export async function findDisks(
   const isPart = (member: Member): boolean => bundle.used.has(member) && !usedBefore.has(member);
   for (let member; (member = waiting.sort(bySize).shift());) {
     if (isPart(member)) continue;
+    if (disks.length >= MAX_DISKS)
+      throw Object.assign(new BadImage(`is one of over ${MAX_DISKS} disks`), { file: member.name });
     const inside = await bundle.open(member, saysRaw(stated));
     waiting.push(...(inside ?? []));
     try {

@@ -5,7 +5,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { MAX_DISK_MIB } from '#libs/domain';
 import { requireProgram } from '#libs/runtime';
-import { BadImage, checkQcow2, convertToQcow2, type DiskFormat, inspectFile, unpack } from '.';
+import { BadImage, decompressed, type DiskFormat } from '.';
+import { imageOf, toolsIn } from './image.testing';
+import { inspectLayer } from './inspect';
+import { wholeFile } from './source';
 
 // The characters that mean something in QEMU's options must mean nothing in a path.
 const dir = mkdtempSync(join(tmpdir(), 'drover-disk,a=b:"c '));
@@ -36,13 +39,21 @@ function edited(bytes: Buffer, edit: (copy: Buffer) => unknown): Buffer {
   return copy;
 }
 
+async function expectContent(path: string, format: DiskFormat): Promise<void> {
+  const image = await imageOf(path);
+  expect(image).toMatchObject({ format, virtualMiB: 3 });
+  expect(String(qemuImg('compare', '-f', 'raw', '-F', 'qcow2', 'disk.raw', image.path))).toContain('identical');
+}
+
+/** A new file each time, since the jail takes away the right to write to one. */
 function given(bytes: Buffer | string): string {
+  rmSync(pathOf('given'), { force: true });
   writeFileSync(pathOf('given'), bytes);
   return pathOf('given');
 }
 
 async function faultOf(bytes: Buffer | string, format?: DiskFormat): Promise<string> {
-  const outcome: unknown = await inspectFile(given(bytes), format).catch((error: unknown) => error);
+  const outcome: unknown = await imageOf(given(bytes), format).catch((error: unknown) => error);
   expect(outcome).toBeInstanceOf(BadImage);
   return (outcome as BadImage).message;
 }
@@ -70,13 +81,11 @@ describe.each<[string, DiskFormat, () => Buffer]>([
   ['dynamic VHD', 'vhd', () => converted('vpc', '-o', 'force_size=on')],
   ['VDI', 'vdi', () => converted('vdi')],
   ['Parallels disk', 'parallels', () => converted('parallels')],
+  ['qcow', 'qcow', () => converted('qcow')],
+  ['QED', 'qed', () => converted('qed')],
 ])('a %s', (_what, format, make) => {
   test('passes, and converts to the same disk', async () => {
-    const path = given(make());
-    expect(await inspectFile(path)).toEqual({ format, virtualMiB: 3 });
-    if (format === 'qcow2') await checkQcow2(path);
-    await convertToQcow2(path, format, { path: pathOf('out'), maxBytes: 16 * MIB });
-    expect(String(qemuImg('compare', '-f', 'raw', '-F', 'qcow2', 'disk.raw', 'out'))).toContain('identical');
+    await expectContent(given(make()), format);
   });
 
   test('is refused when it is cut short, wherever that is', async () => {
@@ -98,9 +107,7 @@ test.each<[string, DiskFormat, () => Buffer]>([
   ['VHDX', 'vhdx', () => converted('vhdx', '-o', 'block_size=1M')],
 ])('a %s converts to the same disk, and half of one is refused', async (_what, format, make) => {
   const whole = make();
-  expect(await inspectFile(given(whole))).toEqual({ format, virtualMiB: 3 });
-  await convertToQcow2(pathOf('given'), format, { path: pathOf('out'), maxBytes: 16 * MIB });
-  expect(String(qemuImg('compare', '-f', 'raw', '-F', 'qcow2', 'disk.raw', 'out'))).toContain('identical');
+  await expectContent(given(whole), format);
   for (const length of [whole.length >> 1, whole.length - MIB]) await faultOf(whole.subarray(0, length));
 });
 
@@ -113,14 +120,28 @@ test.each(['gzip', 'xz', 'zstd', 'bzip2'])(
   'a disk in %s is unpacked, unless it is cut short or too large',
   async (name) => {
     const packed = execFileSync(name, ['-1c', 'disk.raw'], { cwd: dir, maxBuffer: 16 * MIB });
-    const into = { path: pathOf('out'), maxBytes: 16 * MIB };
-    expect(await unpack(given(packed), into)).toBe(true);
-    expect(readFileSync(into.path).equals(CONTENT)).toBe(true);
-    await expect(unpack(given(packed), { ...into, maxBytes: MIB })).rejects.toMatchObject({ code: 'ENOSPC' });
-    await expect(unpack(given(packed.subarray(0, -100)), into)).rejects.toThrow(/cut short/);
-    expect(await unpack(given(CONTENT), into)).toBe(false);
+    const tools = await toolsIn(dir);
+    expect(readFileSync(await decompressed(given(packed), tools)).equals(CONTENT)).toBe(true);
+    await expect(decompressed(given(packed), await toolsIn(dir, MIB))).rejects.toMatchObject({ code: 'ENOSPC' });
+    await expect(decompressed(given(packed.subarray(0, -100)), tools)).rejects.toThrow(/cut short/);
+    expect(await decompressed(given(CONTENT), tools)).toBe(pathOf('given'));
   },
 );
+
+test('an archive gives its one disk with all the files of that, and no refusal names a file in it', async () => {
+  const tar = (...names: string[]): Buffer => execFileSync('tar', ['-c', ...names], { cwd: dir, maxBuffer: 16 * MIB });
+  converted('vmdk', '-o', 'subformat=twoGbMaxExtentSparse');
+  await expectContent(given(tar('made', 'made-s001')), 'vmdk');
+  expect(await faultOf(tar('made'))).toMatch(
+    /^holds a file that refers to another file, its extent, which was not given\. An/,
+  );
+  qemuImg('convert', '-f', 'raw', '-O', 'qcow2', 'disk.raw', 'base');
+  created('qcow2', '-b', 'base', '-F', 'qcow2');
+  await expectContent(given(tar('base', 'made')), 'qcow2');
+  converted('vdi');
+  expect(await faultOf(tar('base', 'made'))).toMatch(/^holds 2 disks/);
+  expect(await imageOf(given(tar('disk.raw')), 'raw')).toMatchObject({ format: 'raw', virtualMiB: 3 });
+});
 
 test('a qcow2 that lacks one byte of data is cut short, and one that lacks only padding is not', async () => {
   writeFileSync(pathOf('one.raw'), text(65_536));
@@ -130,15 +151,14 @@ test('a qcow2 that lacks one byte of data is cut short, and one that lacks only 
   qemuImg('convert', '-c', '-f', 'raw', '-O', 'qcow2', 'one.raw', 'packed');
   const packed = readFileSync(pathOf('packed'));
   const dataEnd = packed.findLastIndex((byte) => byte !== 0) + 1;
-  expect(await inspectFile(given(packed.subarray(0, dataEnd + 1)))).toMatchObject({ format: 'qcow2' });
+  expect(await imageOf(given(packed.subarray(0, dataEnd + 1)))).toMatchObject({ format: 'qcow2' });
   expect(await faultOf(packed.subarray(0, dataEnd - 4))).toMatch(/cut short/);
 });
 
 test('blank disks pass, up to the largest size', async () => {
   const largest = given(created('qcow2', `${MAX_DISK_MIB}M`));
-  expect(await inspectFile(largest)).toEqual({ format: 'qcow2', virtualMiB: MAX_DISK_MIB });
-  await checkQcow2(largest);
-  expect(await inspectFile(given(created('vmdk', '1G')))).toEqual({ format: 'vmdk', virtualMiB: 1024 });
+  expect(await imageOf(largest)).toEqual({ path: largest, format: 'qcow2', virtualMiB: MAX_DISK_MIB });
+  expect(await imageOf(given(created('vmdk', '1G')))).toMatchObject({ format: 'vmdk', virtualMiB: 1024 });
 });
 
 test.each<[string, () => Buffer]>([
@@ -176,7 +196,7 @@ test.each<[string, () => Buffer, RegExp]>([
   ['countless snapshots', qcow2With(60, 60_000), /absurd tables/],
   ['the dirty bit', qcow2With(76, 1), /in use or corrupt/],
   ['an unknown feature', qcow2With(76, 256), /does not know/],
-  ['the format of qcow 1', () => created('qcow', '1M'), /version 1/],
+  ['an unknown version', qcow2With(4, 4), /version 4/],
   ['a huge capacity', vmdkWith(16, 2 ** 20), /absurd size/],
   ['grains of no size', vmdkWith(20, 0), /absurd tables/],
   ['huge grain tables', vmdkWith(44, 2 ** 30), /absurd tables/],
@@ -189,27 +209,32 @@ test.each<[string, () => Buffer | string]>([
   ['HTML', () => '<!DOCTYPE html><title>Not found</title>'.padEnd(512)],
   ['text', () => 'hello'],
   ['lz4', () => edited(CONTENT, (copy) => copy.write('04224d18', 'hex'))],
-  ['ISO', () => edited(Buffer.alloc(MIB), (copy) => copy.write('\x01CD001\x01', 32_768))],
   ['not a disk image', () => CONTENT],
   ['not a disk image', () => Buffer.alloc(MIB)],
-  ['zip', () => Buffer.from('504b03040a00', 'hex')],
-  ['tar', () => execFileSync('tar', ['-c', 'disk.raw'], { cwd: dir, maxBuffer: 16 * MIB })],
-  ['QED', () => created('qed', '1M')],
 ])('%s is named, unless it is said to be raw', async (name, make) => {
   expect(await faultOf(make())).toMatch(new RegExp(`^is (an? )?${name}\\b`));
-  expect(await inspectFile(pathOf('given'), 'raw')).toMatchObject({ format: 'raw' });
+  expect(await imageOf(pathOf('given'), 'raw')).toMatchObject({ format: 'raw' });
 });
 
 test('a bare file system is a raw disk', async () => {
   execFileSync(requireProgram('mke2fs'), ['-qF', '-t', 'ext4', given(Buffer.alloc(4 * MIB))]);
-  expect(await inspectFile(pathOf('given'))).toEqual({ format: 'raw', virtualMiB: 4 });
+  expect(await imageOf(pathOf('given'))).toMatchObject({ format: 'raw', virtualMiB: 4 });
 });
 
-test.each(['qcow2', 'vmdk'])('no value of a byte in a %s header does worse than have it refused', async (format) => {
-  const whole = created(format, '64M');
-  for (let at = 0; at < 104; at++) {
+test.each([
+  ['qcow2', 0, 104],
+  ['vmdk', 0, 104],
+  ['qcow', 8, 48],
+  ['qed', 4, 64],
+  ['parallels', 16, 64],
+  ['vpc', 528, 548],
+  ['vdi', 0x154, 0x17c],
+])('no value of a byte in a %s header does worse than have it refused', async (format, from, to) => {
+  const [whole, tools] = [created(format, '64M'), await toolsIn(dir)];
+  for (let at = from; at < to; at++) {
     for (const value of [0, 0x7f, 0xff]) {
-      await inspectFile(given(edited(whole, (copy) => copy.writeUInt8(value, at)))).catch((error: unknown) => {
+      const file = await wholeFile(given(edited(whole, (copy) => copy.writeUInt8(value, at))));
+      await inspectLayer(file, undefined, tools).catch((error: unknown) => {
         expect(error).toBeInstanceOf(BadImage);
       });
     }
@@ -229,15 +254,14 @@ test('a raw disk is cut short if it ends within a sector or a partition', async 
     copy.writeUInt32LE(1, 454);
     copy.writeUInt32LE(CONTENT.length / 512 - 1, 458);
   });
-  expect(await inspectFile(given(partitioned))).toEqual({ format: 'raw', virtualMiB: 3 });
+  expect(await imageOf(given(partitioned))).toMatchObject({ format: 'raw', virtualMiB: 3 });
   expect(await faultOf(partitioned.subarray(0, -512))).toMatch(/cut short.*partition table/);
   expect(await faultOf(partitioned.subarray(0, -1))).toMatch(/cut short/);
 });
 
 test('an overlay that is said to be raw becomes its own bytes, and not those of its base', async () => {
   const overlay = created('qcow2', '-b', 'disk.raw', '-F', 'raw');
-  await convertToQcow2(given(overlay), 'raw', { path: pathOf('out'), maxBytes: 16 * MIB });
-  qemuImg('convert', '-f', 'qcow2', '-O', 'raw', 'out', 'back');
+  qemuImg('convert', '-f', 'qcow2', '-O', 'raw', (await imageOf(given(overlay), 'raw')).path, 'back');
   truncateSync(pathOf('back'), overlay.length);
   expect(readFileSync(pathOf('back')).equals(overlay)).toBe(true);
 });
@@ -246,17 +270,15 @@ test('a check refuses tables that contradict each other, and lets a leak pass', 
   const qcow2 = converted('qcow2');
   const refcounts = Number(qcow2.readBigUInt64BE(Number(qcow2.readBigUInt64BE(48))));
   const leaky = edited(qcow2, (copy) => copy.writeUInt16BE(2, refcounts));
-  await checkQcow2(given(leaky));
+  await imageOf(given(leaky));
   expect(() => qemuImg('check', 'given')).toThrow(/Leaked/);
-  await expect(checkQcow2(given(edited(qcow2, (copy) => copy.fill(0, refcounts, refcounts + 64))))).rejects.toThrow(
+  await expect(imageOf(given(edited(qcow2, (copy) => copy.fill(0, refcounts, refcounts + 64))))).rejects.toThrow(
     /is damaged/,
   );
 });
 
 test('a conversion gives the same bytes each time, and stops at its limit', async () => {
-  const convert = (name: string, maxBytes: number): Promise<void> =>
-    convertToQcow2(pathOf('disk.raw'), 'raw', { path: pathOf(name), maxBytes });
-  await Promise.all([convert('first', 16 * MIB), convert('second', 16 * MIB)]);
-  expect(readFileSync(pathOf('first')).equals(readFileSync(pathOf('second')))).toBe(true);
-  await expect(convert('third', MIB)).rejects.toMatchObject({ code: 'ENOSPC' });
+  const [first, second] = await Promise.all([imageOf(given(CONTENT), 'raw'), imageOf(pathOf('given'), 'raw')]);
+  expect(readFileSync(first.path).equals(readFileSync(second.path))).toBe(true);
+  await expect(imageOf(pathOf('given'), 'raw', MIB)).rejects.toMatchObject({ code: 'ENOSPC' });
 });

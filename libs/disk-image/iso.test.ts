@@ -4,7 +4,8 @@ import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync, truncateSync, w
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { requireProgram } from '#libs/runtime';
-import { inspectImage, MIB } from '.';
+import { MIB } from '.';
+import { imageOf } from './image.testing';
 
 const dir = mkdtempSync(join(tmpdir(), 'drover-iso-'));
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
@@ -30,24 +31,32 @@ describe.each([
   beforeEach(() => void make());
 
   test('is an ISO, unless it is said to be raw', async () => {
-    expect(await inspectImage(made)).toEqual({ format: 'iso', virtualMiB: 3 });
-    expect(await inspectImage(made, 'iso')).toMatchObject({ format: 'iso' });
-    expect(await inspectImage(made, 'raw')).toMatchObject({ format: 'raw' });
+    expect(await imageOf(made)).toEqual({ path: made, format: 'iso', virtualMiB: 3 });
+    expect(await imageOf(made, 'iso')).toMatchObject({ format: 'iso' });
+    expect(await imageOf(made, 'raw')).toMatchObject({ format: 'raw' });
   });
 
   test.each([0.5, 0.1, 0.02])('is refused if only %d of it is there', async (part) => {
     truncateSync(made, Math.floor(statSync(made).size * part));
-    await expect(inspectImage(made)).rejects.toThrow(/^is cut short: it has \d+ bytes, but its (ISO 9660|UDF)/);
+    await expect(imageOf(made)).rejects.toThrow(/^is cut short: it has \d+ bytes, but its (ISO 9660|UDF)/);
   });
 });
 
 test('a disk whose content is a hybrid ISO stays a disk', async () => {
   hybrid();
   run('qemu-img', 'convert', '-f', 'raw', '-O', 'vpc', '-o', 'subformat=fixed', made, 'disk.vhd');
-  expect(await inspectImage(join(dir, 'disk.vhd'))).toMatchObject({ format: 'vhd' });
+  expect(await imageOf(join(dir, 'disk.vhd'))).toMatchObject({ format: 'vhd' });
 });
 
 test('a disk that is said to be an ISO is refused', async () => {
   run('qemu-img', 'create', '-f', 'qcow2', made, '1M');
-  await expect(inspectImage(made, 'iso')).rejects.toThrow(/^is not an ISO/);
+  await expect(imageOf(made, 'iso')).rejects.toThrow(/^is not an ISO/);
+});
+
+test('an ISO in a tar is taken out of it', async () => {
+  iso();
+  run('tar', '-cf', 'made.tar', 'cd/isolinux.bin', 'made');
+  const { path, format } = await imageOf(join(dir, 'made.tar'));
+  expect(format).toBe('iso');
+  run('cmp', path, made);
 });

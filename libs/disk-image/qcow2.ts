@@ -128,6 +128,7 @@ async function lastExtent(source: Source, header: Header): Promise<Extent | unde
     walkedBytes += clusterBytes;
     if (walkedBytes > source.sizeBytes) throw new BadImage(`claims absurd tables, which overlap. ${REMAKE}`);
     for (let at = 0; at < clusterBytes; at += entryBytes) {
+      if (table.readUInt32BE(at) === 0 && table.readUInt32BE(at + 4) === 0) continue;
       const extent = extentOf(header, table, at, ((index * clusterBytes + at) / entryBytes) * clusterBytes);
       if (extent && extent.end >= (last?.end ?? 0)) last = extent;
     }

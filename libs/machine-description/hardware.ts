@@ -1,11 +1,8 @@
 // Turns the hardware that a source had into the nearest that drover has, and says what differs.
 import type { DiskBus, NicModel, System } from '#libs/instance-fields';
 import { escapeControls } from '#libs/runtime';
-import { type Machine, type MachineDisk, type MachineNic, type Place, quoted, refusalAt } from './machine';
+import { bounded, type Machine, type MachineDisk, type MachineNic, type Place, quoted, refusalAt } from './machine';
 import { macOf, MIB, uuidOf } from './values';
-
-/** Far above what any platform gives a guest. An instance's own limits are lower. */
-const MAX_DEVICES = 256;
 
 /** `bus` is `virtio`, `virtio-scsi`, `sata`, or the source's word for another. The lowest `bootRank` boots. */
 export type FoundDisk = MachineDisk & Readonly<{ bus: string; bootRank?: number }>;
@@ -88,8 +85,7 @@ export function nearestMachine(found: Found, place: Place): Machine {
   const rankOf = ({ bootRank }: FoundDisk): number => bootRank ?? Number.MAX_SAFE_INTEGER;
   const disks = [...found.disks].sort((a, b) => rankOf(a) - rankOf(b));
   if (!disks[0]) throw refusalAt(place, 'the machine has no disk');
-  if (disks.length + found.nics.length + found.cdroms.length > MAX_DEVICES)
-    throw refusalAt(place, `the machine has over ${MAX_DEVICES} disks, NICs and drives`);
+  bounded([...disks, ...found.nics, ...found.cdroms], 'disks, NICs and drives', place);
   const diskBus = busFor(disks[0].bus);
   const machine = {
     kind: found.kind,

@@ -1,7 +1,7 @@
 // A domain as `virsh dumpxml` prints it, or as it lies in /etc/libvirt/qemu.
 import type { System } from '#libs/instance-fields';
 import type { Found, FoundDisk, FoundNic } from './hardware';
-import { type FileReference, quoted, refusalAt } from './machine';
+import { bounded, type FileReference, quoted, refusalAt } from './machine';
 import { bytesOf, isNo, isYes, powerOf, requireX86, systemOf, wholeNumber } from './values';
 import type { Element } from './xml';
 
@@ -114,8 +114,9 @@ export function readLibvirt(domain: Element): Found {
   if (domain.textOf('os/type') === 'exe')
     throw refusalAt(domain.place, 'it describes a container, not a virtual machine');
   requireX86(domain.first('os/type')?.attribute('arch'), domain.first('os/type')?.place ?? domain.place);
+  const disks = bounded(domain.all('devices/disk'), 'disks', domain.place);
   const drives = (...kinds: string[]): Element[] =>
-    domain.all('devices/disk').filter((disk) => kinds.includes(disk.attribute('device') ?? 'disk'));
+    disks.filter((disk) => kinds.includes(disk.attribute('device') ?? 'disk'));
   const [memory, loader] = [domain.first('memory') ?? domain.first('currentMemory'), domain.first('os/loader')];
   const isKernelOutside = domain.textOf('os/kernel') !== undefined;
   return {

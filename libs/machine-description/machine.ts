@@ -50,6 +50,14 @@ export type Place = Readonly<{ file: string; line?: number }>;
 export const refusalAt = ({ file, line }: Place, cause: string): BadDescription =>
   new BadDescription(escapeControls(`${file}${line === undefined ? '' : `, line ${line}`}: ${cause}`));
 
+/** Far above what any platform gives a guest. An instance's own limits are lower. */
+const MAX_OF_A_KIND = 256;
+
+export function bounded<T>(found: readonly T[], what: string, place: Place): readonly T[] {
+  if (found.length > MAX_OF_A_KIND) throw refusalAt(place, `it has over ${MAX_OF_A_KIND} ${what}`);
+  return found;
+}
+
 const MAX_QUOTED_LENGTH = 200;
 
 /** A file's own text, for a message. */

@@ -4,7 +4,7 @@ import { type Place, quoted, refusalAt } from './machine';
 import { keysLike, parseSettings, type Settings } from './settings';
 import { bytesOf, isYes, MIB, powerOf, requireX86, systemOf, wholeNumber } from './values';
 
-const SETTING = /^([a-z][\w.-]*)\s*:\s*(.*)$/i;
+const SETTING = /^([a-z][\w.-]*)\s*:(.*)$/is;
 const SECTION = /^\s*\[(.*)\]\s*$/;
 const DEFAULT_MEMORY = '512';
 

@@ -1,5 +1,8 @@
 // Files with one setting a line, as Proxmox and VMware write them.
-import { type Place, quoted, refusalAt } from './machine';
+import { bounded, type Place, quoted, refusalAt } from './machine';
+
+/** Proxmox keeps a VM's notes and SSH keys on one line each. */
+const MAX_LINE_LENGTH = 128 * 1024;
 
 export type Setting = Readonly<{ value: string; place: Place }>;
 
@@ -12,13 +15,18 @@ export function parseSettings(lines: readonly string[], file: string, pattern: R
   lines.forEach((untrimmed, index) => {
     const [line, place] = [untrimmed.trim(), { file, line: index + 1 }];
     if (line === '' || line.startsWith('#')) return;
+    if (line.length > MAX_LINE_LENGTH) throw refusalAt(place, `the line has over ${MAX_LINE_LENGTH} characters`);
     const [, key, value = ''] = pattern.exec(line) ?? [];
     if (key === undefined) throw refusalAt(place, `expected ${form}, not ${quoted(line)}`);
-    settings.set(key.toLowerCase(), { value, place });
+    settings.set(key.toLowerCase(), { value: value.trim(), place });
   });
   return settings;
 }
 
 /** The keys that match, with their numbers in order. */
-export const keysLike = (settings: Settings, pattern: RegExp): string[] =>
-  [...settings.keys()].filter((key) => pattern.test(key)).sort(new Intl.Collator('en', { numeric: true }).compare);
+export function keysLike(settings: Settings, pattern: RegExp): string[] {
+  const found = [...settings].filter(([key]) => pattern.test(key));
+  const [, last] = found.at(-1) ?? [];
+  if (last) bounded(found, 'devices of one kind', last.place);
+  return found.map(([key]) => key).sort(new Intl.Collator('en', { numeric: true }).compare);
+}

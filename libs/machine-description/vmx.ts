@@ -4,7 +4,7 @@ import { refusalAt } from './machine';
 import { keysLike, parseSettings, type Settings } from './settings';
 import { isNo, isYes, MIB, requireX86, systemOf, uuidInVmwareGuest, wholeNumber } from './values';
 
-const SETTING = /^([\w.:/@-]+)\s*=\s*("[^"]*"|[^"#]*)\s*(#.*)?$/;
+const SETTING = /^([\w.:/@-]+)\s*=(.*)$/s;
 
 /** In the order in which VMware's firmware is likely to find the system's disk. */
 const BUSES = ['scsi', 'nvme', 'sata', 'ide'];
@@ -20,7 +20,8 @@ export const isVmx = (text: string): boolean => /^[ \t]*(virtualHW|config)\.vers
 
 /** VMware writes a quote, a bar or a line end in a value as `|` and its code. */
 function valueOf(settings: Settings, key: string): string | undefined {
-  const written = settings.get(key)?.value.trim().replace(/^"|"$/g, '');
+  const [, inQuotes, bare] = /^"([^"]*)|^([^#]*)/.exec(settings.get(key)?.value ?? '') ?? [];
+  const written = inQuotes ?? bare?.trim();
   return (
     written?.replace(/\|([\da-f]{2})/gi, (_all, hex: string) => String.fromCharCode(parseInt(hex, 16))) || undefined
   );
@@ -42,7 +43,7 @@ function diskOf(settings: Settings, label: string, file: string): FoundDisk {
   const order =
     valueOf(settings, 'bios.hddorder')
       ?.toLowerCase()
-      .split(/\s*,\s*/) ?? [];
+      .split(/[\s,]+/) ?? [];
   const bus = controller.replace(/\d+$/, '');
   return {
     label,

@@ -6,6 +6,7 @@ import { messageOf } from '#libs/runtime';
 import { type Place, refusalAt } from './machine';
 
 const MAX_DEPTH = 64;
+const MAX_ELEMENTS = 20_000;
 
 export class Element {
   constructor(
@@ -27,12 +28,9 @@ export class Element {
 
   /** The elements at a path such as `devices/disk`. */
   all(path: string): Element[] {
-    return path
-      .split('/')
-      .reduce<Element[]>(
-        (found, name) => found.flatMap(({ children }) => children.filter((each) => each.is(name))),
-        [this],
-      );
+    const below = (found: Element[], name: string): Element[] =>
+      found.flatMap(({ children }) => children.filter((child) => child.name === name));
+    return path.toLowerCase().split('/').reduce(below, [this]);
   }
 
   first(path: string): Element | undefined {
@@ -98,6 +96,8 @@ export function parseXml(text: string, file: string): Element {
   const placeOf = placesIn(text, file);
   const declared = text.search(/<!(DOCTYPE|ENTITY)/i);
   if (declared >= 0) throw refusalAt(placeOf(declared), 'it has a DTD or an entity, which drover does not read');
+  if (text.split(/<[^/]/, MAX_ELEMENTS + 2).length > MAX_ELEMENTS + 1)
+    throw refusalAt({ file }, `it has over ${MAX_ELEMENTS} elements`);
   const verdict = XMLValidator.validate(text.trimStart());
   if (verdict !== true) {
     const skipped = text.slice(0, text.search(/\S/)).split('\n').length - 1;

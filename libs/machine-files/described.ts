@@ -42,7 +42,7 @@ async function descriptionAmong(members: readonly Member[]): Promise<Description
     // Even UTF-16 never has four zeros in a row, and nearly every disk does.
     if (head.includes('\0\0\0\0')) continue;
     const machine = readDescription(member.name, await readStart(file, MAX_DESCRIPTION_BYTES + 1));
-    if (machine) found.push({ member, machine });
+    if (machine && found.push({ member, machine }) > PREFERRED.length) break;
   }
   const [first, second] = found.sort((a, b) => PREFERRED.indexOf(a.machine.kind) - PREFERRED.indexOf(b.machine.kind));
   if (!first || !second || (first.machine.kind === 'vmx' && second.machine.kind === 'ovf')) return first;

@@ -14,7 +14,7 @@ readonly SYSTEM=(
 readonly LEFT_TO_INSTALL=(
   qemu-system-x86 qemu-utils ovmf swtpm nftables nats-server postgresql postgresql-15 nfs-kernel-server nfs-common jq
 )
-readonly ALSO_NEEDED=(curl zstd bzip2 cpio mtools syslinux)
+readonly ALSO_NEEDED=(curl zstd bzip2 unzip cpio mtools syslinux)
 
 write_settings() {
   mkdir -p settings/etc/{initramfs-tools/conf.d,systemd/network,ssh/sshd_config.d,postgresql-common/createcluster.d}

@@ -7,7 +7,21 @@ import { orNone, parseChoice, parsePath, parseRef, parseText } from '../core/inp
 import { type Line, sheet, table, withProgress, withProjects } from '../core/output';
 import { followJob } from '../instances/job-progress';
 
-const FORMATS = ['qcow2', 'raw', 'vmdk', 'vhd', 'vhdx', 'vdi', 'parallels', 'iso'] as const;
+const FORMATS = [
+  'qcow2',
+  'raw',
+  'vmdk',
+  'vhd',
+  'vhdx',
+  'vdi',
+  'parallels',
+  'qcow',
+  'qed',
+  'bochs',
+  'cloop',
+  'dmg',
+  'iso',
+] as const;
 
 const ref = argument('<image>', "The image's name or id", parseRef);
 const newName = argument('<name>', 'Name for the image', parseRef);

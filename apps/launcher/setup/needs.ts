@@ -17,11 +17,13 @@ export const IMAGE_TOOLS = [
 /** Guests run without the `optional` programs. They are for bridge networks, TPMs, compressed images and SSH. */
 export type Needs = Readonly<{ programs: readonly string[]; optional: readonly string[]; runsGuests: boolean }>;
 
-const HOST = { programs: ['qemu-system-x86_64', 'qemu-img'], optional: ['ip', 'nft', 'sysctl', 'swtpm'] };
+const UNPACKERS = ['xz', 'zstd', 'bzip2', 'unzip'];
+
+const HOST = { programs: ['qemu-system-x86_64', 'qemu-img'], optional: ['ip', 'nft', 'sysctl', 'swtpm', ...UNPACKERS] };
 /** A backup-worker reads a file from a backup inside a guest of its own. */
 const CONTROL = {
   programs: ['postgres', 'initdb', 'nats-server', 'qemu-img', 'blkid', 'restic', 'qemu-system-x86_64'],
-  optional: ['xz', 'zstd', 'bzip2'],
+  optional: UNPACKERS,
 };
 const CLIENT = { programs: [], optional: ['ssh'] };
 
@@ -44,5 +46,5 @@ export function needsOf(purpose: Purpose, has: Readonly<{ tinyImage: boolean; he
     ...(needsTinyImage(purpose) && !has.tinyImage ? IMAGE_TOOLS : []),
     ...(needsJail(purpose) && !has.helpers ? ['gcc'] : []),
   ];
-  return { programs, optional: parts.flatMap((part) => part.optional), runsGuests };
+  return { programs, optional: [...new Set(parts.flatMap((part) => part.optional))], runsGuests };
 }

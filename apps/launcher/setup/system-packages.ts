@@ -7,8 +7,8 @@ import type { Needs } from './needs';
 /** They check the dashboard, shared storage and the files that deploy drover, and are not needed to run it. */
 const TEST_PROGRAMS = ['chromium', 'docker-compose', 'systemd-analyze', 'curl', 'jq', 'fuse-overlayfs'];
 
-/** They make the disks from which the tests read files, and read the disks that a host exports. */
-const DISK_PROGRAMS = ['sgdisk', 'mkfs.xfs', 'mkfs.btrfs', 'mkntfs', 'nbdcopy', 'nbdinfo'];
+/** They make the disks that the tests import or read files from, and read the disks that a host exports. */
+const DISK_PROGRAMS = ['zip', 'sgdisk', 'mkfs.xfs', 'mkfs.btrfs', 'mkntfs', 'nbdcopy', 'nbdinfo'];
 
 /** They make the ISOs that the tests upload and boot, or go on one. */
 const ISO_PROGRAMS = ['xorriso', 'mkudffs', 'tpm2'];

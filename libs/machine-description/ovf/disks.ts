@@ -1,24 +1,27 @@
 // An OVF's disks. An item names a `Disk`, which names a `File`, which names what lies beside the OVF.
 import { unescape } from 'node:querystring';
 import type { FoundDisk } from '../hardware';
-import { type FileReference, type Place, quoted, refusalAt } from '../machine';
+import { bounded, type FileReference, type Place, quoted, refusalAt } from '../machine';
 import { bytesOf, isYes, wholeNumber } from '../values';
 import type { Element } from '../xml';
 import { type Item, RESOURCE, sectionsOf, unitBytesOf } from './items';
 
-const MAX_PARENTS = 64;
+const MAX_PARENTS = 32;
 
 const lastPart = (reference: string): string => reference.replace(/^.*\//, '');
 
 export class Storage {
   private readonly disks: readonly Element[];
+  private readonly files: readonly Element[];
 
   constructor(
-    private readonly envelope: Element,
+    envelope: Element,
     private readonly system: Element,
     private readonly items: readonly Item[],
   ) {
-    this.disks = sectionsOf(envelope, 'DiskSection').flatMap((section) => section.all('Disk'));
+    const disks = sectionsOf(envelope, 'DiskSection').flatMap((section) => section.all('Disk'));
+    this.disks = bounded(disks, 'disks', envelope.place);
+    this.files = bounded(envelope.all('References/File'), 'files', envelope.place);
   }
 
   /** In the order of their controllers and places. A `Disk` that no item names follows, unless it is a parent. */
@@ -116,8 +119,7 @@ export class Storage {
 
   /** oVirt refers to a file by its `href`. */
   private findFile(id: string): Element | undefined {
-    const having = (key: string): Element[] =>
-      this.envelope.all('References/File').filter((file) => file.attribute(key) === id);
+    const having = (key: string): Element[] => this.files.filter((file) => file.attribute(key) === id);
     return only(having('id')) ?? having('href')[0];
   }
 

@@ -1,5 +1,5 @@
 // The sections of an OVF, and the items of its virtual hardware.
-import { type Place, quoted, refusalAt } from '../machine';
+import { bounded, type Place, quoted, refusalAt } from '../machine';
 import { isYes, powerOf } from '../values';
 import type { Element } from '../xml';
 
@@ -64,7 +64,7 @@ export function itemsOf(hardware: Element, configuration: string | undefined): I
     if (earlier && element.attribute('configuration')) earlier.push(element);
     else byId.set(earlier ? `#${index}` : id, [element]);
   });
-  return [...byId.values()].map((elements) => new Item(elements));
+  return bounded([...byId.values()], 'items of hardware', hardware.place).map((elements) => new Item(elements));
 }
 
 /** Reads `byte * 2^20` as the standard has it, and `MegaBytes` or `MB` as makers do. */

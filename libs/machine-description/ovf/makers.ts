@@ -2,6 +2,7 @@
 import type { Found, FoundNic } from '../hardware';
 import { isNo, isYes, requireX86, systemOf, uuidInVmwareGuest, uuidOf } from '../values';
 import type { Element } from '../xml';
+import { sectionsOf } from './items';
 
 type Extras = Partial<Pick<Found, 'uuid' | 'uefi' | 'secureBoot' | 'tpm' | 'nics' | 'os'>>;
 
@@ -58,7 +59,10 @@ const OVIRT_FIRMWARE = { uefi: '2', secureBoot: '3' };
 export function ovirtExtras(system: Element): Extras {
   const type = system.textOf('BiosType');
   return {
-    uuid: uuidOf(system.attribute('id') ?? ''),
+    // An OVA has it on the system, and an export domain on this section.
+    uuid: [system, ...sectionsOf(system, 'OperatingSystemSection')]
+      .map((each) => uuidOf(each.attribute('id') ?? ''))
+      .find(Boolean),
     uefi: type === OVIRT_FIRMWARE.uefi || type === OVIRT_FIRMWARE.secureBoot,
     secureBoot: type === OVIRT_FIRMWARE.secureBoot,
   };
