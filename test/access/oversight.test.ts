@@ -47,7 +47,7 @@ test('an admin lists all projects at once, and a member only its own', async () 
 });
 
 test('advice that is followed word for word acts on the same project, and not on a namesake', async () => {
-  const advice = /`drover (.*?)`/.exec(await fails('vm set web --cores 2 --project shop'))![1]!;
+  const advice = /`drover (.*?)`/.exec(await fails('vm set web --role other --project shop'))![1]!;
   await ok(advice);
   expect((await member.get('/v1/instances/web')).state).toBe('stopped');
   expect((await cluster.api.get('/v1/instances/web')).state).toBe('running');

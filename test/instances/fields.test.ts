@@ -6,7 +6,7 @@ import { parseBody } from '#libs/contract/shapes';
 import { heartbeatSchema, ordersSchema, runSpecSchema } from '#libs/control';
 import { addRequests, reportOf } from '#libs/control/agent/report';
 import { ordersFor } from '#libs/control/monitor/orders/orders';
-import { currentOf, requestOf, upcast, withDefaults } from '#libs/domain';
+import { appliedSpecOf, currentOf, pendingChangesOf, requestOf, upcast, withDefaults } from '#libs/domain';
 import { changesBetween } from '#libs/domain/features/groups/changes';
 import { hashOf } from '#libs/domain/features/groups/resolve-revision';
 import { overTheWire, PROFILE, World } from '#libs/domain/world.testing';
@@ -83,7 +83,10 @@ function worldWith(fields: object = {}): World {
 }
 
 const LIVE = { reason: null, stale: false, percent: null, group: null, member: null };
-const viewIn = (world: World) => overTheWire(instanceView(world.instance('web'), LIVE));
+function viewIn(world: World) {
+  const web = world.instance('web');
+  return overTheWire(instanceView(web, { ...LIVE, pending: pendingChangesOf(world.cluster, web) }));
+}
 
 function orderIn(world: World) {
   expect(world.place('web')).toEqual(['instance.placed']);
@@ -119,6 +122,12 @@ describe.each(ASKED)('the field %s', (field) => {
     const [changed, refused] = [['instance.changed'], expect.objectContaining({ code: 'wrong-state' })];
     // A pin to the host that it runs on moves nothing.
     if (changes === 'any-time' || field === 'host') return expect(change(world)).toEqual(changed);
+    if (changes === 'next-boot') {
+      const had = world.instance('web').spec[field];
+      expect(change(world)).toEqual(changed);
+      expect(viewIn(world).pendingChanges).toContainEqual(expect.objectContaining({ field }));
+      return expect(appliedSpecOf(world.instance('web'))[field]).toEqual(had);
+    }
     expect(change(world)).toEqual(refused);
     world.act('Stop', 'web');
     world.report('web', 'exited');

@@ -64,9 +64,8 @@ test("an image has its instance's firmware, UEFI variables and size of that mome
   execFileSync('qemu-img', ['create', '-q', '-f', 'qcow2', scratch('blank.qcow2'), '1M']);
   expect(await ok('image upload blank --firmware uefi', scratch('blank.qcow2'))).toMatch(/Firmware:? +uefi/);
   await ok('vm create efi --image blank --memory 64M --firmware bios');
-  expect(await cliOf(cluster).fails('vm set efi --firmware uefi')).toContain('stopped');
+  expect(await ok('vm set efi --firmware uefi')).toMatch(/Pending +firmware from bios to uefi/);
   await stop('efi');
-  await ok('vm set efi --firmware uefi');
   await ok('snapshot create efi made');
   writeFileSync(await variablesOf('efi'), readFileSync(await variablesOf('efi')).fill('mark', 540_668));
   await ok('vm set efi --disk-size 4M');

@@ -63,7 +63,7 @@ export function readingOfLog(events: readonly ClusterEvent[]) {
   }
   const live = <K extends Kind>(kind: K, view: (entity: Entities[K]) => object) =>
     [...cluster.all(kind).values()].map(view);
-  const unheard = { reason: null, stale: false, percent: null, group: null, member: null };
+  const unheard = { reason: null, stale: false, percent: null, group: null, member: null, pending: [] };
   const { id, generation, settings } = cluster.root;
   const state = {
     cluster: { id, generation, settings },

@@ -38,18 +38,18 @@ const actions: Record<string, (world: World) => ReturnType<World['send']>> = {
 
 // A cell is the state that follows, and what the run is then told if it is to end. "=" changes nothing, "-" is refused.
 const [header, ...rows] = `
-when       start   stop              kill          restart           destroy         resize  label             place
-pending    =       stopped           stopped       -                 destroyed       pending pending           starting
-backingOff =       stopped           stopped       -                 destroyed       pending pending           -
-starting   =       stopping/gone     stopping/gone -                 destroying/gone -       starting          -
-launching  =       stopping/shutdown stopping/gone -                 destroying/gone -       starting          -
-held       pending stopped           stopped       -                 destroyed       held    held              -
-running    =       stopping/shutdown stopping/gone stopping/shutdown destroying/gone -       running           -
-stopping   -       =                 stopping/gone -                 destroying/gone -       stopping/shutdown -
-restarting -       stopping/shutdown stopping/gone =                 destroying/gone -       stopping/shutdown -
-stopped    pending =                 =             -                 destroyed       stopped stopped           -
-orphaned   -       orphaned/shutdown orphaned/gone -                 destroying/gone -       orphaned          -
-destroying -       -                 -             -                 =               -       -                 -
+when       start   stop              kill          restart           destroy         resize            label             place
+pending    =       stopped           stopped       -                 destroyed       pending           pending           starting
+backingOff =       stopped           stopped       -                 destroyed       pending           pending           -
+starting   =       stopping/gone     stopping/gone -                 destroying/gone starting          starting          -
+launching  =       stopping/shutdown stopping/gone -                 destroying/gone starting          starting          -
+held       pending stopped           stopped       -                 destroyed       held              held              -
+running    =       stopping/shutdown stopping/gone stopping/shutdown destroying/gone running           running           -
+stopping   -       =                 stopping/gone -                 destroying/gone stopping/shutdown stopping/shutdown -
+restarting -       stopping/shutdown stopping/gone =                 destroying/gone stopping/shutdown stopping/shutdown -
+stopped    pending =                 =             -                 destroyed       stopped           stopped           -
+orphaned   -       orphaned/shutdown orphaned/gone -                 destroying/gone orphaned          orphaned          -
+destroying -       -                 -             -                 =               -                 -                 -
 `
   .trim()
   .split('\n')

@@ -78,19 +78,16 @@ test('what a host may have made does not shrink, and what was asked for since th
   expect(change({ disks: [{ name: 'new', sizeMiB: 39 }] })).toMatchObject({ field: 'disks' });
 });
 
-test.each([
-  { image: 'large' },
-  { storage: 'shared' },
-  { nics: [{ network: 'lan' }] },
-  { sshKeys: ['ssh-ed25519 AAAA'] },
-  { userData: 'other' },
-])('%j is taken before a first placement, and refused after even a failed one', (changes) => {
-  expect(given({}).change(changes)).toEqual(['instance.changed']);
-  const { world, change } = given({});
-  world.place('web');
-  world.report('web', 'failed');
-  expect(change(changes)).toMatchObject({ code: 'wrong-state', field: Object.keys(changes)[0] });
-});
+test.each([{ image: 'large' }, { storage: 'shared' }, { sshKeys: ['ssh-ed25519 AAAA'] }, { userData: 'other' }])(
+  '%j is taken before a first placement, and refused after even a failed one',
+  (changes) => {
+    expect(given({}).change(changes)).toEqual(['instance.changed']);
+    const { world, change } = given({});
+    world.place('web');
+    world.report('web', 'failed');
+    expect(change(changes)).toMatchObject({ code: 'wrong-state', field: Object.keys(changes)[0] });
+  },
+);
 
 test('to ask a running instance for what it has changes nothing', () => {
   const request = { image: 'small', storage: 'local', nics: [{}], userData: 'x', host: 'h1', role: 'vm' } as const;
@@ -120,6 +117,8 @@ test('a NIC that stays keeps its address, one that goes frees it, and a member g
     changes: { nics: [{ network: 'lan' }] },
   } as const;
   expect(checkRole(world.cluster, 'member', command)?.refusal.field).toBe('nics[0].network');
+  const adding = { ...command, changes: { addNics: command.changes.nics } };
+  expect(checkRole(world.cluster, 'member', adding)?.refusal.field).toBe('addNics[0].network');
 });
 
 test('new user data stays private, and the old is erased', () => {
@@ -131,14 +130,16 @@ test('new user data stays private, and the old is erased', () => {
   expect(erasuresAfter(event, replica.catchUp()[0]!)).toMatchObject([{ field: 'userData', upTo: event.position - 1 }]);
 });
 
-test('an instance with saved memory keeps its size, even while it waits for a host', () => {
+test('an instance with saved memory keeps its size and its disks, even while it waits for a host', () => {
   const world = ableWorld('h1');
   world.launch('web');
   world.act('Suspend', 'web');
   world.report('web', 'suspended');
   world.act('Resume', 'web');
   expect(world.instance('web').state).toBe('pending');
-  expect(world.act('Change', 'web', { changes: { memoryMiB: 512 } })).toMatchObject({
+  world.act('Change', 'web', { changes: { memoryMiB: 128 } });
+  expect(demandOf(world.cluster, world.instance('web')).memoryMiB).toBe(256);
+  expect(world.act('Change', 'web', { changes: { diskMiB: 512 } })).toMatchObject({
     code: 'wrong-state',
     detail: expect.stringContaining('discards its saved memory'),
   });

@@ -4,6 +4,7 @@ import { differences } from '../../basics/differences';
 import { editLabels, type LabelEdits, type Merging } from '../../basics/labels';
 import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import type { Cluster, ClusterFact, Context } from '../../cluster';
+import { appliedSpecOf } from '../../entities/instance/applied';
 import { instanceAfter, sameStateStep } from '../../entities/instance/events';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import type { Volume } from '../../entities/volume/volume';
@@ -83,7 +84,7 @@ export function change(
   if (Object.keys(changes).length === 0 && !hasNewUserData && !run) return growth;
   if (instance.goal === 'destroyed') return wrongState(instance, 'change', 'in any earlier state');
   const status = {
-    ...recordAfter(changes, context.now),
+    ...recordAfter(instance, changes, context.now),
     ...hardwareAfter(cluster, instance, changes),
     ...(run && { run }),
   };
@@ -169,8 +170,11 @@ function storageAfter(cluster: Cluster, instance: Instance, changes: Changes): C
   return { storage, ha: changes.storage ? (changes.ha ?? spec.ha) : changes.ha };
 }
 
-function recordAfter({ cpu, snapshotSchedule }: Changes, now: number): Partial<InstanceStatus> {
-  return { ...(cpu !== undefined && { defaultCpu: null }), ...(snapshotSchedule && { scheduledAt: now }) };
+function recordAfter(instance: Instance, { cpu, snapshotSchedule }: Changes, now: number): Partial<InstanceStatus> {
+  // A guest that has its default model keeps it on record, so that a change can be called off.
+  const hasDefault = (instance.run ?? instance.memory) !== null && appliedSpecOf(instance).cpu === null;
+  const choosesAnew = cpu !== undefined && !(hasDefault && cpu !== instance.spec.cpu);
+  return { ...(choosesAnew && { defaultCpu: null }), ...(snapshotSchedule && { scheduledAt: now }) };
 }
 
 function checkOrigins(cluster: Cluster, instance: Instance, field: string | undefined): Refused | null {

@@ -85,7 +85,9 @@ test('the default is fixed at the first placement, until it is asked for again',
   fleet.upgrade('old', NEWER);
   fleet.halt('a');
   expect(fleet.bootAgain('a', 'new')).toEqual(first);
-  expect(fleet.act('Change', 'a', { changes: { cpu: null } })).toMatchObject({ code: 'wrong-state' });
+  for (const cpu of ['host', null]) fleet.act('Change', 'a', { changes: { cpu } });
+  fleet.halt('a');
+  expect(fleet.bootAgain('a', 'new')).toEqual(first);
   fleet.halt('a');
   fleet.act('Change', 'a', { changes: { cpu: null } });
   expect(fleet.bootAgain('a', 'new')).toEqual({ ...first, cpu: 'Icelake-Server-v6' });
@@ -131,7 +133,7 @@ test('a disk that is added moves no other device, and comes before the seed', ()
   const before = {
     agent: '00:01.0',
     'disk:root': '00:02.0',
-    'nic:0': '00:04.0',
+    'nic:0': '01:04.0',
     seed: '00:19.0',
     rng: '00:1a.0',
     display: '00:1b.0',
