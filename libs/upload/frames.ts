@@ -22,7 +22,7 @@ export type Piece = Readonly<{ offset: number; data: Uint8Array }>;
 
 const viewOf = (head: Uint8Array): DataView => new DataView(head.buffer, head.byteOffset, HEAD_BYTES);
 
-export function headOf({ offset, data }: Piece, crc32: Crc32): Uint8Array {
+export function headOf({ offset, data }: Piece, crc32: Crc32): Uint8Array<ArrayBuffer> {
   const head = new Uint8Array(HEAD_BYTES);
   const view = viewOf(head);
   view.setBigUint64(0, BigInt(offset));

@@ -26,11 +26,14 @@ export async function reading<T>({ path }: LocalFile, work: (file: FileHandle) =
   return work(file).finally(() => file.close());
 }
 
-export const readAt = (file: LocalFile, position: number, length: number): Promise<Buffer> =>
-  reading(file, async (handle) => {
-    const { buffer, bytesRead } = await handle.read({ buffer: Buffer.alloc(length), position });
-    return buffer.subarray(0, bytesRead);
-  });
+/** The start of a qcow2, VHDX, VHD, sparse VMDK or VDI file, or a boot sector. */
+const BARE_DISK = /^(QFI\xfb|vhdxfile|conectix|KDMV|.{64}\x7f\x10\xda\xbe|.{510}\x55\xaa)/s;
+
+/** Whether it is plainly a disk, and so no description, archive or export. */
+export async function isBareDisk(file: LocalFile): Promise<boolean> {
+  const { buffer } = await reading(file, (handle) => handle.read({ buffer: Buffer.alloc(512), position: 0 }));
+  return BARE_DISK.test(buffer.toString('latin1'));
+}
 
 /** Nothing can write to a file and leave its ctime as it was. */
 export const fingerprintOf = (files: readonly LocalFile[]): string =>

@@ -1,6 +1,14 @@
-import { type BeginImportRequest, type ImportPlanView, type ImportView, type JobView, routes } from '#libs/contract';
+import { basename } from 'node:path';
+import { receivedBytesOf } from '#libs/client';
+import {
+  type BeginImportRequest,
+  type ExpectedMachine,
+  type ImportPlanView,
+  type ImportView,
+  type JobView,
+  routes,
+} from '#libs/contract';
 import { importFactsOf, isUnderWay, toned, UsageError } from '#libs/notation';
-import { previewMachine } from '#libs/machine-files';
 import { POLL_PAUSE_MS, type Session, type WaitOptions } from '../core';
 import { type Line, sheet } from '../core/output';
 import { importExport } from '../instances/transfer';
@@ -8,9 +16,7 @@ import { statusLine } from '../instances/views';
 import { jobStatusLine } from '../jobs/views';
 import { jobAdvice, jobFailure, PROGRESS_SPACING_MS } from '../jobs/wait';
 import { volumeStatusLine } from '../volumes/views';
-import { gatherFiles } from './gather';
-import { fingerprintOf } from './local-file';
-import { isExport } from './own-export';
+import { fingerprintOf, isBareDisk, type LocalFile, localFile } from './local-file';
 import { offerInPlace, upload } from './send';
 
 type Wishes = Omit<BeginImportRequest, 'files' | 'fingerprint' | 'expected'>;
@@ -75,23 +81,67 @@ function runExport(session: Session, file: string, { name, ...wishes }: Wishes):
   return importExport(session, file, name);
 }
 
-export async function runImport(session: Session, values: Values): Promise<void> {
-  const { files: paths, upload: mustCopy, noWait, timeoutMs, ...asked } = values;
-  const wishes = { ...asked, pretend: asked.pretend || undefined };
-  const [first = ''] = paths;
-  if (paths.length === 1 && !wishes.volume && (await isExport(first))) return runExport(session, first, wishes);
-  const files = await gatherFiles(paths);
-  const expected = await previewMachine(files, wishes.format);
-  if (wishes.pretend && expected) {
-    const { pretend, format, ...fields } = wishes;
-    return showPretence(session, await session.call(routes.previewImport, { body: { ...fields, expected } }));
-  }
-  if (wishes.pretend) session.remark('Only a host can tell what these files hold. It gets them, and keeps nothing.');
+async function pretendHere(session: Session, wishes: Wishes, expected: ExpectedMachine): Promise<void> {
+  const { pretend, format, ...fields } = wishes;
+  showPretence(session, await session.call(routes.previewImport, { body: { ...fields, expected } }));
+}
+
+function begin(
+  session: Session,
+  files: readonly LocalFile[],
+  wishes: Wishes,
+  expected?: ExpectedMachine,
+): Promise<ImportView> {
   const listing = {
     files: files.map(({ name, sizeBytes }) => ({ name, sizeBytes })),
     fingerprint: fingerprintOf(files),
   };
-  const begun = await session.call(routes.beginImport, { body: { ...wishes, ...listing, expected } });
-  const offered = mustCopy ? begun : await offerInPlace(session, begun, files);
-  await finish(session, await upload(session, offered, files), { noWait, timeoutMs });
+  return session.call(routes.beginImport, { body: { ...wishes, ...listing, expected } });
+}
+
+/** The code that looks into files takes longer to load than a small disk takes to import. So this tries without it. */
+async function importInPlace(
+  session: Session,
+  paths: readonly string[],
+  wishes: Wishes,
+): Promise<ImportView | undefined> {
+  const [path = ''] = paths;
+  const isHere = ['127.0.0.1', 'localhost', '[::1]'].includes(new URL((await session.client()).url).hostname);
+  const file = isHere && paths.length === 1 && (await localFile(path, basename(path)).catch(() => undefined));
+  if (!file || !(await isBareDisk(file))) return undefined;
+  return offerInPlace(session, await begin(session, [file], wishes), [file]);
+}
+
+/** Gives nothing if the command is done. `tried` is an import of these files that its host cannot read in place. */
+async function send(
+  session: Session,
+  { files: paths, upload: mustCopy }: Values,
+  wishes: Wishes,
+  tried?: ImportView,
+): Promise<ImportView | undefined> {
+  const { gatherFiles, isExport, previewMachine } = await import('./look.js');
+  const [first = ''] = paths;
+  if (paths.length === 1 && !wishes.volume && (await isExport(first)))
+    return runExport(session, first, wishes).then(() => undefined);
+  const files = await gatherFiles(paths);
+  let begun: ImportView;
+  try {
+    const expected = await previewMachine(files, wishes.format);
+    if (wishes.pretend && expected) return await pretendHere(session, wishes, expected).then(() => undefined);
+    if (wishes.pretend) session.remark('Only a host can tell what these files hold. It gets them, and keeps nothing.');
+    begun = await begin(session, files, wishes, expected);
+  } catch (error) {
+    if (tried && receivedBytesOf(tried) === 0) await session.call(routes.cancelJob, { ref: tried.id });
+    throw error;
+  }
+  return upload(session, mustCopy || tried ? begun : await offerInPlace(session, begun, files), files);
+}
+
+export async function runImport(session: Session, values: Values): Promise<void> {
+  const { files: paths, upload: mustCopy, noWait, timeoutMs, ...asked } = values;
+  const wishes = { ...asked, pretend: asked.pretend || undefined };
+  const tried = mustCopy || wishes.pretend ? undefined : await importInPlace(session, paths, wishes);
+  const isThere = tried?.files.every(({ receivedBytes, sizeBytes }) => receivedBytes === sizeBytes);
+  const job = isThere ? tried : await send(session, values, wishes, tried);
+  if (job) await finish(session, job, { noWait, timeoutMs });
 }

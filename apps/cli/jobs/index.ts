@@ -51,7 +51,9 @@ const wait = verb({
   async run(session, { ref: given, timeoutMs }) {
     const last = await followToEnd(session, given, timeoutMs);
     const failure = jobFailure(last);
-    session.show(last, () => (failure ? [] : [jobStatusLine(last)]));
+    session.show(last, () =>
+      failure ? [] : [jobStatusLine(last), ...(last.notes ?? []).map((note) => `note: ${note}`)],
+    );
     if (failure) throw failure;
   },
 });

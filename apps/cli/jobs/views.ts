@@ -22,6 +22,7 @@ export const jobSheet = (job: JobView): Line[] =>
     State: jobCondition(job),
     Reason: job.reason,
     Progress: jobProgressOf(job),
+    Notes: { lines: job.notes ?? [] },
     Host: job.host,
     Project: job.project,
     Began: `${moment(job.createdAt)} by ${job.user}`,

@@ -113,7 +113,7 @@ export class ImportsController {
   private findTakingFiles(target: Target): ImportJob {
     const job = this.find(target);
     if (takesFiles(job)) return job;
-    const why = job.reason ?? job.cancelling?.why ?? 'its host has read them';
+    const why = job.reason ?? 'its host has read them';
     throw new ApiProblem('conflict', `the import takes no more files: ${why}`);
   }
 

@@ -35,6 +35,7 @@ export function jobView(cluster: Cluster, job: Job, progress: Progress | undefin
   return {
     ...{ id, kind, subject: subject.name, subjectKind: subject.kind, subjectId: subject.id, state },
     ...{ doing, doneBytes, totalBytes, ...reasonFields(reasonOfJob(cluster, job, state)), project, user, host },
+    notes: job.work.import?.plan?.notes,
     createdAt: isoTime(job.createdAt),
     endedAt: endedAt === null ? null : isoTime(endedAt),
   };

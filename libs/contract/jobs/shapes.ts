@@ -1,6 +1,6 @@
 import { JOB_KINDS, JOB_STATES, JOB_SUBJECT_KINDS, type JobKind, type ReasonCode } from '#libs/domain';
 import { AsOf, PageAsOf } from '../history/shapes';
-import { Accepts, Has } from '../shapes/field';
+import { Accepts, Has, MayHave } from '../shapes/field';
 import * as is from '../shapes/rules';
 import { PastListQuery, PastQuery } from '../volumes/shapes';
 
@@ -33,6 +33,8 @@ export class JobView extends AsOf {
   @Has(is.orNull(is.reasonCode), 'The code of `reason`') readonly reasonCode!: ReasonCode | null;
   @Has(is.orNull(is.anyText), 'Its project. A job on a store has none, and is for admins') readonly project!:
     string | null;
+  @MayHave(is.listOf(is.anyText), 'What an import has changed, or could not carry over')
+  readonly notes?: readonly string[];
   @Has(is.anyText, 'Who began it') readonly user!: string;
   @Has(is.orNull(is.anyText), 'The host that has a part in it, if any does') readonly host!: string | null;
   @Has(is.time, 'When it began') readonly createdAt!: string;

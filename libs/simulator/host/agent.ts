@@ -4,6 +4,7 @@ import {
   Agent,
   type AgentAction,
   type HeartbeatStreak,
+  type ImportOrder,
   type JobOrder,
   type Orders,
   type OutgoingHeartbeat,
@@ -22,7 +23,16 @@ import { Watchdog } from './watchdog';
 
 export const HOST_SIZE = { cores: 4, memoryMiB: 4096 } as const;
 
-const FEATURES = ['shared-storage', 'migration', 'jobs', 'volumes', 'backups', 'instant-restore', 'live-changes'];
+const FEATURES = [
+  'shared-storage',
+  'migration',
+  'jobs',
+  'volumes',
+  'imports',
+  'backups',
+  'instant-restore',
+  'live-changes',
+];
 const HARDWARE = { cpus: ['qemu64'], machines: ['pc-q35-7.2'], processor: 'simulated' } as const;
 const POOLS = [LOCAL_POOL, SHARED_POOL].map((name) => ({ name, totalMiB: 1_000_000, freeMiB: 1_000_000 }));
 const WITH_SLOT = { features: [...FEATURES, 'fencing'], fencingFault: undefined };
@@ -173,9 +183,26 @@ export class SimulatedAgent implements Listener {
   private work(order: JobOrder): void {
     const { job, kind, cancel } = order;
     if (kind === 'backup' || kind === 'restore') return this.exports.begin(order, this.guestOf(order));
+    if (order.import && order.disks.length === 0 && !cancel) return this.upload(job, order.import);
     this.later(() => {
       const error = this.machine.disks.perform(order, this.guestOf(order), !cancel && !this.machine.isFaulty());
       this.endJob(job, error ?? null);
+    });
+  }
+
+  /** Each file stands for a disk. */
+  private upload(job: string, { staging, files }: ImportOrder): void {
+    this.machine.disks.add(staging);
+    this.later(() => {
+      if (this.machine.isFaulty()) return this.endJob(job, 'the upload is damaged');
+      const disks = files.map(({ name }) => ({ label: name, sizeMiB: 8 }));
+      this.agent.diskJobs.endJob({
+        job,
+        error: null,
+        digests: [],
+        found: { kind: 'disks', nics: [], disks, notes: [] },
+      });
+      this.beatIfNews();
     });
   }
 

@@ -69,7 +69,9 @@ export class SimulatedDisks {
     const from = source && this.world.machineOf(source.address);
     if (from && !(from.isOn && from.disks.offered.includes(source.key))) return 'its source does not answer';
     const holder = from?.disks ?? this;
-    const fault = holder.prepare({ disks }) ?? holder.whatIsMissing(files.map((file) => file.from));
+    const fault =
+      holder.prepare({ disks }) ??
+      holder.whatIsMissing([...files.map((file) => file.from), ...(job.import ? [job.import.staging] : [])]);
     if (fault !== undefined) return fault;
     for (const file of [...files.map(({ to }) => to), ...(memory ? [memory] : [])]) this.add(file);
     for (const [index, disk] of disks.entries()) {

@@ -1,7 +1,7 @@
 // A volume never has two writers, no guest goes back to an old copy of one, and its data goes only by a logged purge.
 import assert from 'node:assert';
 import type { DiskSpec } from '#libs/control';
-import { type ClusterEvent, idOf, isEventOf } from '#libs/domain';
+import { type ClusterEvent, idOf, isEventOf, isImport, type Job, stagingIdOf } from '#libs/domain';
 import { Guest } from '../host/guest';
 import { World } from '../world/world';
 import { type Check, isOfBootTest } from './check';
@@ -46,7 +46,11 @@ export function volumesAreKept(world: World): Check {
     },
     whatIsUnsettled() {
       const [job] = world.log.truth.jobs.running;
-      return job && `the ${job.kind} of ${job.subject.name} has not ended`;
+      if (job) return `the ${job.kind} of ${job.subject.name} has not ended`;
+      const folders = [world.storage.files, ...world.machines.map(({ disks }) => disks.localFiles)];
+      const isStaged = ({ id }: Job): boolean => folders.some((folder) => folder.has(stagingIdOf(id)));
+      const littered = [...world.log.truth.jobs.values()].filter(isImport).find(isStaged);
+      return littered && `the files of the import ${littered.id} are left behind`;
     },
   };
 }

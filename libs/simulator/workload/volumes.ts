@@ -43,6 +43,18 @@ export function useVolume({ random, log: { truth }, machines }: World, instances
   ]);
 }
 
+export function importMachine({ random }: World, instances: readonly string[]): Command {
+  const volume = random.chance(0.3);
+  const files = ['system', 'data'].slice(0, volume ? 1 : 2).map((name) => ({ name, sizeBytes: 1 }));
+  const wishes = {
+    name: random.pick(volume ? VOLUME_NAMES : instances),
+    pool: random.pick(POOLS),
+    memoryMiB: 256,
+    volume,
+  };
+  return { type: 'BeginImport', project, files, fingerprint: random.pick(['old', 'new']), wishes };
+}
+
 export function useTrashOrJob({ random, log: { truth } }: World, instances: readonly string[]): Command {
   const [job] = truth.jobs.running;
   const entries = [...truth.trash.values()];

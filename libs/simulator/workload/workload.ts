@@ -3,7 +3,7 @@ import type { SimulatedCluster } from '../cluster';
 import type { World } from '../world/world';
 import { createInstance, INSTANCE_NAMES, useInstance } from './instances';
 import { changeSettings, maintainHost } from './maintenance';
-import { useTrashOrJob, useVolume } from './volumes';
+import { importMachine, useTrashOrJob, useVolume } from './volumes';
 
 /** Looks at the cluster as it is, and chooses a user's next command. */
 type Activity = (world: World) => Command;
@@ -16,6 +16,7 @@ const WEIGHTED_CHOICES = weighted(
   [useInstance, 22],
   [(world) => useVolume(world, INSTANCE_NAMES), 8],
   [(world) => useTrashOrJob(world, INSTANCE_NAMES), 4],
+  [(world) => importMachine(world, [...INSTANCE_NAMES, 'imported']), 2],
   [maintainHost, 3],
   [changeSettings, 1],
 );

@@ -27,6 +27,7 @@ const OVF = `<Envelope xmlns="http://schemas.dmtf.org/ovf/envelope/1" xmlns:ovf=
 async function makeRaw(path: string): Promise<void> {
   const [raw, stripe] = [await open(path, 'w'), (await readFile(process.execPath)).subarray(0, STRIPE_MIB * MIB)];
   for (let atMiB = 0; atMiB < DISK_MIB; atMiB += 2 * STRIPE_MIB) await raw.write(stripe, 0, stripe.length, atMiB * MIB);
+  await raw.write(Buffer.alloc(512).fill('55aa', 510, 512, 'hex'), 0, 512, 0);
   await raw.truncate(DISK_MIB * MIB);
   await raw.close();
 }

@@ -1,6 +1,7 @@
 // Times the screen, imports, file transfer and a boot, each beside the bare tool. With arguments, it runs just the parts
 // that they name.
 import { runParts } from '../report';
+import { imports } from './imports';
 import { measureScreen } from './screen';
 
-runParts('bench:hardware', { screen: measureScreen });
+runParts('bench:hardware', { imports, screen: measureScreen });

@@ -14,14 +14,19 @@ const DISKS_AT_ONCE = 2;
 
 export type Filling = Readonly<{ disks: Disks; opened: OpenedMachine; scratch: string; signal: AbortSignal }>;
 
-function convert({ disks, scratch, signal }: Filling, source: DiskSource, spec: DiskSpec): Promise<string> {
+/** In qemu-img's own cache mode, it would never flush the target. */
+function convert(
+  { disks, scratch, signal }: Filling,
+  source: DiskSource,
+  spec: DiskSpec,
+  cache: 'none' | 'writeback',
+): Promise<string> {
   const disk = disks.diskOf(spec);
   return qemuImg(
     disks.jail,
     async (pass) => {
       const target = await disk.open('target', null, pass);
-      // Without a cache mode, qemu-img would never flush the target.
-      const options = ['-q', '-n', '--target-is-zero', '-W', '-t', 'writeback', '-O', target.blockdev.driver];
+      const options = ['-q', '-n', '--target-is-zero', '-W', '-t', cache, '-O', target.blockdev.driver];
       return [
         'convert',
         ...options,
@@ -43,8 +48,14 @@ async function fillOne(filling: Filling, spec: DiskSpec, index: number): Promise
   // An earlier agent may have filled some of it.
   if (await disks.diskOf(spec).exists()) await disks.remove(spec);
   await disks.diskOf(spec).create(bytesOf(spec), null, signal);
-  if (!found.source) return;
-  await convert(filling, found.source, spec).catch((error: unknown) => {
+  const { source } = found;
+  if (!source) return;
+  // Past the host's cache it is quicker, and pushes out nothing that running guests use. Some file systems refuse that.
+  const converted = convert(filling, source, spec, 'none').catch((error: unknown) => {
+    if (!messageOf(error).includes('O_DIRECT')) throw error;
+    return convert(filling, source, spec, 'writeback');
+  });
+  await converted.catch((error: unknown) => {
     throw new Failure(`The disk ${found.label} could not be converted: ${messageOf(error)}`);
   });
 }

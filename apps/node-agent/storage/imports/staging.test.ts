@@ -78,7 +78,7 @@ test('a body that is too long, or that breaks off at its very end, does not make
 });
 
 test('a new upload takes the place of one that hangs', async () => {
-  const hanging = expect(send(new PassThrough())).rejects.toThrow('stopped');
+  const hanging = expect(send(new PassThrough().on('error', () => undefined))).rejects.toThrow('stopped');
   await send(framesFrom(0));
   await hanging;
   expect(isStaged()).toBe(true);

@@ -101,7 +101,7 @@ export const isImport = (job: Job): job is ImportJob => job.work.import !== unde
 /** It is an import whose host has yet to say what its files hold. */
 export const awaitsFiles = ({ work }: Job): boolean => work.import?.plan === null;
 
-export const takesFiles = (job: Job): boolean => awaitsFiles(job) && job.state === 'running' && !job.cancelling;
+export const takesFiles = (job: Job): boolean => awaitsFiles(job) && job.state === 'running';
 
 const JOB_EVENTS = {
   'job.created': 'A job was begun',

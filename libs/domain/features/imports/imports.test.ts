@@ -133,7 +133,7 @@ test('staged files hold room in their pool', () => {
 });
 
 test.each<[string, Partial<FoundMachine>, RegExp]>([
-  ['more disk than the quota', { disks: [{ label: 'd', sizeMiB: 500 }] }, /quota/],
+  ['more disk than the quota', { disks: [{ label: 'd', sizeMiB: 500 }] }, /may have 400 MiB/],
   ['more disk than the pool', { disks: [{ label: 'd', sizeMiB: 1_000_000 }] }, /the pool local has/],
   ['more cores than allowed', { cores: 5000 }, /maxCores/],
   ['too many disks', { disks: Array(10).fill({ label: 'd', sizeMiB: 1 }) }, /at most 8 extra/],
@@ -186,8 +186,22 @@ test('a repeat finds its upload, with any new wishes, and changed files begin an
   expect(world.job).toMatchObject({ id: first, work: { import: { wishes: { cores: 3 } } } });
   expect(world.begin({}, { fingerprint: 'two' })).toEqual([]);
   expect(world.job.id).not.toBe(first);
-  expect(world.cluster.jobs.get(first)?.cancelling).toMatchObject({ asked: true });
+  expect(world.cluster.jobs.get(first)?.state).toBe('cancelled');
+  expect(world.purges).toEqual([`${first}-files`]);
   expect(world.usedMiB).toBe(120);
+});
+
+test('an upload outlasts the fencing of its host, and can be cancelled meanwhile', () => {
+  world.begin({ host: 'h1' });
+  world.silence('h1');
+  world.must({ type: 'FenceHost', host: 'h1' });
+  expect(world.job.state).toBe('running');
+  world.ask('CancelJob', { job: world.job.id });
+  expect([world.job.state, world.usedMiB, ...world.host('h1').purge]).toEqual([
+    'cancelled',
+    0,
+    `${world.job.id}-files`,
+  ]);
 });
 
 test('without a fingerprint or checksums, no upload is gone on with', () => {

@@ -17,7 +17,8 @@ export const findJob = ({ jobs }: Cluster, { project, job }: JobRef): Job | Refu
 export function cancelling(job: Job | undefined, why: string, asked: boolean): JobFact[] {
   if (job?.state !== 'running' || job.cancelling || job.claim?.finished) return [];
   const cancelling = { why, asked };
-  if (job.host === null) return [jobEnded({ ...job, cancelling }, { error: why, digests: [] })];
+  // An import that has made nothing has nothing to undo. Its files are purged, whenever its host is heard.
+  if (job.host === null || awaitsFiles(job)) return [jobEnded({ ...job, cancelling }, { error: why, digests: [] })];
   return [jobFact('job.cancelling', job, { cancelling })];
 }
 

@@ -122,6 +122,9 @@ export const deletePool = aboutPool((pool, _command, cluster) => {
     ...[...cluster.services.values()]
       .filter(({ template }) => template.storage?.toLowerCase() === name.toLowerCase())
       .map((each) => each.name),
+    ...cluster.jobs.running
+      .filter(({ work }) => work.import?.wishes.pool === name)
+      .map(({ subject }) => `the import of ${subject.name}`),
   ];
   if (users.length > 0) return refuse('in-use', `${name} is the storage of ${listNames(users)}`);
   const busy = [...cluster.hosts.values()].find(({ purge }) => purge.some((id) => id.startsWith(`${name}/`)));

@@ -76,7 +76,7 @@ function aboutItsInstances(cluster: Cluster, host: Host, command: ReportHost, co
   for (const report of new Map(command.jobs?.map((each) => [each.job, each])).values()) {
     const job = cluster.jobs.get(report.job);
     if (job?.state !== 'running' || job.host !== host.name) continue;
-    if (!report.found || (awaitsFiles(job) && job.cancelling)) steps.add(endJob(cluster, job, report, steps, context));
+    if (!report.found) steps.add(endJob(cluster, job, report, steps, context));
     // Two imports would each be checked as if the other made nothing. The host tells of the second again.
     else if (isImport(job) && awaitsFiles(job) && found++ === 0)
       steps.add(takeFound(cluster, job, host, report.found, context));

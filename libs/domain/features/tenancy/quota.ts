@@ -9,11 +9,11 @@ import { type Amounts, NOTHING, plus, RESOURCES } from '../../values/amounts';
 const UNITS = { instances: 'instances', cores: 'cores', memoryMiB: 'MiB of memory', diskMiB: 'MiB of disk' } as const;
 
 /** What a job will add when it is done. Otherwise jobs that run side by side could each take all that is left. */
-function heldBy({ volumes }: Cluster, { kind, work, cancelling }: Job): number {
+function heldBy({ volumes }: Cluster, { kind, work }: Job): number {
   if (work.import) {
     // Its volumes count by themselves, and take the place of its files.
     const madeMiB = work.volumes.reduce((sum, id) => sum + (volumes.get(id)?.sizeMiB ?? 0), 0);
-    return cancelling ? 0 : Math.max(0, work.import.staging.sizeMiB - madeMiB);
+    return Math.max(0, work.import.staging.sizeMiB - madeMiB);
   }
   if (kind === 'snapshot') return work.snapshot?.memory?.sizeMiB ?? 0;
   return work.volumes.reduce((sum, id) => sum + (volumes.get(id)?.growingByMiB ?? 0), 0);
