@@ -18,6 +18,7 @@ export * from './values/charm-metadata';
 export * from './values/charm-options';
 export { parseConstraints } from './values/constraints';
 export { DISK_PORT_PATTERN, diskPortOf } from './values/disk-ports';
+export { type Ejection, isSameDisc } from './values/discs';
 export * from './values/hook-report';
 export * from './values/instance-spec';
 export * from './values/job-kind';

@@ -7,6 +7,7 @@ import { linesOf, tagsOf, Time } from '../parts/marks';
 import { Empty, Facts, Loaded, Section } from '../parts/page';
 import { type Column, Table } from '../parts/table';
 import { addressOf, useScope } from '../shell/scope';
+import { Cdroms } from './cdroms';
 
 const FIT_COLUMNS: readonly Column<HostFitView>[] = [
   { title: 'Host', cell: ({ host }) => <HostLink name={host} />, widthRem: 12 },
@@ -75,6 +76,7 @@ export function Summary({ instance }: Readonly<{ instance: InstanceView }>): Rea
           />
         </Section>
       )}
+      <Cdroms instance={instance} />
       {(state === 'pending' || state === 'broken') && at === undefined && <Misfits instance={instance} />}
     </>
   );

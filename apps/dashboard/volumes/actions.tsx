@@ -16,11 +16,13 @@ function ImageField({ project }: Readonly<{ project: string }>): ReactNode {
   return (
     <ChoiceField name="image" label="Image">
       <option value="">None: it starts blank</option>
-      {images.map(({ id, name }) => (
-        <option key={id} value={id}>
-          {name}
-        </option>
-      ))}
+      {images
+        .filter(({ format }) => format !== 'iso')
+        .map(({ id, name }) => (
+          <option key={id} value={id}>
+            {name}
+          </option>
+        ))}
     </ChoiceField>
   );
 }

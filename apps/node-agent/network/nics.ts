@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import type { NicSpec, Run, RunSpec } from '#libs/control';
-import { MAX_NICS, type NicPlace, placeNics } from '#libs/domain';
+import { bootIndexOf, MAX_NICS, type NicPlace, placeNics } from '#libs/domain';
 import type { Bridge } from './bridge/links';
 
 /** Its `number` names it, and stays when others come and go. */
@@ -73,7 +73,10 @@ export const userBackEndOf = (nic: UserNic): string =>
 export function deviceOf(nic: Nic, spec: RunSpec, bridges: readonly Bridge[]): string {
   const id = spec.hardware ? `,id=${deviceIdOf(nic)}` : '';
   const driver = NIC_DRIVERS[spec.nicModel];
-  return `${driver}${id},netdev=${netdevOf(nic)},romfile=,mac=${nic.spec.mac}${mtuSetting(nic, spec, bridges)}`;
+  // The ROM that boots from a network slows every start. Its size is fixed, as saved memory fits no other.
+  const bootIndex = bootIndexOf(spec, 'network', nic.number);
+  const boot = bootIndex ? `romsize=524288,bootindex=${bootIndex}` : 'romfile=';
+  return `${driver}${id},netdev=${netdevOf(nic)},${boot},mac=${nic.spec.mac}${mtuSetting(nic, spec, bridges)}`;
 }
 
 export function nicArguments(run: Run, bridges: readonly Bridge[], pass?: PassTap): string[] {

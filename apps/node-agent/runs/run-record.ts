@@ -4,6 +4,7 @@ import {
   changeOrderSchema,
   diskIdSchema,
   diskSchema,
+  ejectionSchema,
   endpointSchema,
   forwardSchema,
   idSchema,
@@ -98,6 +99,8 @@ export const recordSchema = z.object({
   /** The live change that has been begun, and how the latest one ended. */
   changing: changeOrderSchema.optional(),
   changed: z.object({ attempt: idSchema, error: z.string().nullable(), cores: z.int().optional() }).optional(),
+  /** The discs that the guest has ejected. Its spec goes on naming them, until their drives are next changed. */
+  ejected: z.array(ejectionSchema).optional(),
   /** What the run is reported as once its process is gone. */
   end: endSchema.optional(),
 });

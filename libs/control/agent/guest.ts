@@ -1,4 +1,14 @@
-import type { ChangeOutcome, Crash, Endpoint, OpenForward, Poll, Preferences, Reboots, Transfer } from '#libs/domain';
+import type {
+  ChangeOutcome,
+  Crash,
+  Ejection,
+  Endpoint,
+  OpenForward,
+  Poll,
+  Preferences,
+  Reboots,
+  Transfer,
+} from '#libs/domain';
 import type { RunSpec } from '../protocol';
 
 export type { Endpoint, OpenForward, Transfer };
@@ -29,6 +39,7 @@ export type GuestStatus =
       /** How the latest live change ended. */
       changed?: ChangeOutcome;
       reboots?: Reboots;
+      ejected?: readonly Ejection[];
       clients?: Clients;
       spec?: RunSpec;
     }>

@@ -1,4 +1,4 @@
-import { type DrainOutcome, endsRun, type Health, type Preferences, ROOT_DISK } from '#libs/domain';
+import { type DrainOutcome, type Ejection, endsRun, type Health, type Preferences, ROOT_DISK } from '#libs/domain';
 import { runFieldsOf } from '#libs/instance-fields';
 import type { HookOutcome, OutgoingHeartbeat, RunSpec } from '../protocol';
 import type { GuestStatus, PollReport } from './guest';
@@ -29,7 +29,7 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   if ('awaitsLock' in status && status.awaitsLock) reported.awaitsLock = true;
   if (status.state === 'failed' && status.crash) reported.crash = status.crash;
   if (endsRun(status)) return Object.assign(reported, { booted });
-  if (spec && !isNamed) reported.guest = guestOf(spec);
+  if (spec && !isNamed) reported.guest = guestOf(spec, 'ejected' in status ? status.ejected : undefined);
   if ('clients' in status) reported.clients = status.clients;
   if (status.state === 'starting')
     return Object.assign(reported, { listening: status.listening, received: status.received });
@@ -41,6 +41,7 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   if (status.filled) reported.filled = status.filled;
   if (status.changed) reported.changed = status.changed;
   if (status.reboots) reported.reboots = status.reboots;
+  if (status.ejected) reported.ejected = status.ejected;
   if (health) reported.health = health;
   if (drained) reported.drained = drained;
   if (!poll) return reported;
@@ -48,7 +49,7 @@ export function reportOf(run: string, record: RunRecord, isNamed: boolean): Repo
   return Object.assign(reported, { poll: outcome, addresses: addresses && [...addresses] });
 }
 
-function guestOf(spec: RunSpec): ReportedRun['guest'] {
+function guestOf(spec: RunSpec, ejected: readonly Ejection[] = []): ReportedRun['guest'] {
   const { project, user, hardware, identity, ha, image, nics } = spec;
   const root = spec.disks.find(({ name }) => name === ROOT_DISK);
   const extras = spec.disks.filter((disk) => disk !== root);
@@ -73,7 +74,11 @@ function guestOf(spec: RunSpec): ReportedRun['guest'] {
     })),
     incoming: spec.incoming && true,
     disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1, digest: disk.image?.digest })),
-    cdroms: spec.cdroms?.map((medium) => medium && { digest: medium.digest, insertion: medium.insertion }),
+    cdroms: spec.cdroms?.map((medium, index) =>
+      !medium || ejected.some(({ drive }) => drive === index)
+        ? null
+        : { digest: medium.digest, insertion: medium.insertion },
+    ),
     nics: nics.map(({ network, mac, ip }) => ({ network, mac, address: ip?.address ?? null })),
     ...runFieldsOf(spec),
   };

@@ -13,7 +13,11 @@ export const digestSchema = z.string().regex(/^sha256:[0-9a-f]{64}$/);
 export const blobSchema = z.object({ digest: digestSchema, url: z.string() });
 
 /** A disc in a CD drive. `insertion` tells it from the same disc put in again. */
-export const mediumSchema = blobSchema.extend({ format: z.literal('iso'), insertion: idSchema.optional() });
+export const discSchema = z.object({ digest: digestSchema, insertion: idSchema.optional() });
+
+export const mediumSchema = discSchema.extend({ url: z.string(), format: z.literal('iso') });
+
+export const ejectionSchema = discSchema.extend({ drive: z.int().nonnegative() });
 
 export const macSchema = z.string().regex(/^([0-9a-f]{2}:){5}[0-9a-f]{2}$/);
 

@@ -4,12 +4,13 @@ import { MAX_CDROMS, RUN_FIELDS, type RunFields } from '#libs/instance-fields';
 import {
   clientSchema,
   digestSchema,
+  discSchema,
   diskIdSchema,
+  ejectionSchema,
   endpointSchema,
   forwardSchema,
   idSchema,
   macSchema,
-  mediumSchema,
   seenSchema,
   storageSchema,
 } from './fields';
@@ -43,8 +44,6 @@ const models = z
   .tuple([modelSchema], modelSchema)
   .refine(({ length }) => length <= 1024)
   .readonly();
-
-const discSchema = mediumSchema.pick({ digest: true, insertion: true });
 
 const guestSchema = z
   .object({
@@ -141,6 +140,8 @@ const runSchema = z.object({
   /** The disks that were `behind`, and now hold all their data, durably. */
   filled: optional(z.array(diskIdSchema).max(16).readonly()),
   health: optional(z.object({ care: idSchema, state: z.enum(HEALTH_STATES), reason: words(300).nullable() })),
+  /** The discs of its spec that the guest has ejected. */
+  ejected: optional(z.array(ejectionSchema).max(MAX_CDROMS).readonly()),
   changed: optional(z.object({ attempt: idSchema, error: words(300).nullable(), cores: optional(size) })),
   drained: optional(z.object({ attempt: idSchema, error: words(300).nullable() })),
   hook: optional(hookReportSchema),

@@ -4,7 +4,9 @@ import { idSchema } from './fields';
 import { hardwareSchema } from './hardware';
 import { runSpecSchema } from './spec';
 
-const liveSpecSchema = runSpecSchema.pick({ cores: true, memoryMiB: true, nics: true, forwards: true }).partial();
+const liveSpecSchema = runSpecSchema
+  .pick({ cores: true, memoryMiB: true, nics: true, forwards: true, cdroms: true })
+  .partial();
 
 /** The guest is to have the value that `to` has for `field`, with these parts of its hardware. It is tried once. */
 export const changeOrderSchema = z.object({

@@ -5,8 +5,8 @@ import type { HardwareEdit } from './hardware';
 /** A host with this feature takes such steps. */
 export const LIVE_FEATURE = 'live-changes';
 
-/** In the order of their turns. Letting go of a NIC can take long, so the sizes go ahead. */
-export const LIVE_FIELDS = ['cores', 'memoryMiB', 'nics', 'forwards'] as const;
+/** In the order of their turns. Letting go of a NIC or fetching an ISO can take long, so the sizes go ahead. */
+export const LIVE_FIELDS = ['cores', 'memoryMiB', 'nics', 'forwards', 'cdroms'] as const;
 
 export type LiveField = (typeof LIVE_FIELDS)[number];
 

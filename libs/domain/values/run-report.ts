@@ -1,5 +1,6 @@
 // What hosts say of runs and jobs.
 import type { Crash, Reboots } from '../basics/crash';
+import type { Ejection } from './discs';
 import type { HookReport } from './hook-report';
 import type { FoundMachine } from './import';
 import type { OpenForward } from './instance-spec';
@@ -54,6 +55,7 @@ export type RunReport = Readonly<{
   transfer?: Transfer;
   filled?: readonly string[];
   changed?: ChangeOutcome;
+  ejected?: readonly Ejection[];
   health?: Health;
   drained?: DrainOutcome;
   hook?: HookReport;

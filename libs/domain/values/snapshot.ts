@@ -19,7 +19,9 @@ export type Memory = MemoryOrigin & Readonly<{ id: string; host: string }>;
  * spec wanted.
  */
 export type SnapshotMemory = MemoryOrigin &
-  Readonly<{ sizeMiB: number; hardware: Hardware | null; machine: string; applied?: MachineValues }>;
+  Readonly<{ sizeMiB: number; hardware: Hardware | null; machine: string; applied?: MachineValues }> &
+  /** The discs that the guest had, if it had a drive. They are no part of `machine`, and come back with the memory. */
+  Partial<Pick<MachineValues, 'cdroms'>>;
 
 /** `tag` names it in the disks, so that no user's text has to. One of a stopped instance has no `freeze`. */
 export type Snapshot = Readonly<{

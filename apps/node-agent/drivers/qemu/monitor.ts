@@ -19,6 +19,7 @@ const NEWS = new Set([
   'MIGRATION',
   'JOB_STATUS_CHANGE',
   'DEVICE_DELETED',
+  'DEVICE_TRAY_MOVED',
 ]);
 
 const statusSchema = z.object({ status: z.string() });
@@ -41,7 +42,7 @@ export class Monitor {
   /** Events are lost while nobody is connected, so `onNews` is only a hint to look now rather than later. */
   constructor(
     private readonly folder: string,
-    private readonly onNews: (event: string) => void,
+    private readonly onNews: (event: string, data?: unknown) => void,
   ) {}
 
   get isClosed(): boolean {
@@ -135,7 +136,7 @@ export class Monitor {
   }
 
   private hear(event: string, data: unknown): void {
-    if (NEWS.has(event)) this.onNews(event);
+    if (NEWS.has(event)) this.onNews(event, data);
     if (event !== 'SHUTDOWN') return;
     if (shutdownSchema.safeParse(data).data?.guest) this.onNews(event);
     else this.stoppedFromOutside = true;

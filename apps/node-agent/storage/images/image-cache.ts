@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync, renameSync } from 'node:fs';
 import { open, readdir, rename, rm, stat, utimes } from 'node:fs/promises';
+import { IncomingMessage } from 'node:http';
 import { join } from 'node:path';
 import { addAbortSignal, type Readable } from 'node:stream';
 import type { DiskSpec, Progress } from '#libs/control';
@@ -91,11 +92,13 @@ export class ImageCache {
     const silence = setTimeout(() => cancel.abort(`nothing arrived for ${SILENCE_MS / 1000} s`), SILENCE_MS);
     try {
       let doneBytes = 0;
-      const receiving = this.receive(url, temp, cancel.signal, (bytes) => {
+      let totalBytes: number | null = null;
+      const receiving = this.receive(url, temp, cancel.signal, (bytes, ofBytes) => {
         doneBytes += bytes;
+        totalBytes = ofBytes;
         silence.refresh();
       });
-      const look = (): Progress => ({ doing: 'fetching an image', doneBytes, totalBytes: null });
+      const look = (): Progress => ({ doing: 'fetching an image', doneBytes, totalBytes });
       const received = await withProgress([path], look, receiving);
       if (received !== digest) throw new Error(`what arrived is ${received}`);
       // QEMU is told to read an ISO as plain sectors, so its bytes can do no harm.
@@ -117,17 +120,18 @@ export class ImageCache {
     url: string,
     path: string,
     signal: AbortSignal,
-    onProgress: (bytes: number) => void,
+    onProgress: (bytes: number, totalBytes: number | null) => void,
   ): Promise<string> {
     const file = await open(path, 'wx', 0o400);
     try {
       const hash = createHash('sha256');
       const fetched = await unlessAborted(signal, this.fetchImage(url, signal));
+      const totalBytes = (fetched instanceof IncomingMessage && Number(fetched.headers['content-length'])) || null;
       const chunks: AsyncIterable<Buffer> = addAbortSignal(signal, fetched);
       for await (const chunk of chunks) {
         hash.update(chunk);
         await file.appendFile(chunk);
-        onProgress(chunk.length);
+        onProgress(chunk.length, totalBytes);
       }
       return `sha256:${hash.digest('hex')}`;
     } finally {

@@ -92,6 +92,8 @@ export type EventDetails = Readonly<{
   spec?: Partial<InstanceSpec>;
   /** What a live change gives the guest. */
   change?: LiveValues;
+  /** It was the guest that changed `cdroms`, by ejecting a disc. */
+  ejected?: true;
   addresses?: readonly string[];
   from?: string;
   to?: string;

@@ -3,10 +3,11 @@ import type { EntityKind } from '../../basics/kind';
 import { copyOfMaps, Registry } from '../../basics/registry';
 import { count } from '../../basics/tally';
 import { type Amounts, amountsOf, NOTHING, plus } from '../../values/amounts';
-import { digestsOf, SERVICE_LABEL } from '../../values/instance-spec';
+import { SERVICE_LABEL } from '../../values/instance-spec';
 import { sizeOfSnapshot } from '../../values/snapshot';
 import { SHARED_POOL } from '../../values/stored-file';
 import { appliedSpecOf, heldSpecOf } from './applied';
+import { digestsHeldBy } from './blobs';
 import { evolveInstance, INSTANCE_STEPS, type InstanceFact } from './events';
 import type { Instance, InstanceState } from './instance';
 import { hostPortsOf } from './ports';
@@ -214,8 +215,8 @@ export class Instances extends Registry<Instance> {
     const { project = '' } = instance ?? before ?? {};
     const rest = before ? plus(this.usedBy(project), chargeOf(before), -1) : this.usedBy(project);
     const used = instance ? plus(rest, chargeOf(instance)) : rest;
-    for (const digest of before ? digestsOf(before.spec) : []) count(this.digests, digest, -1);
-    for (const digest of instance ? digestsOf(instance.spec) : []) count(this.digests, digest, 1);
+    for (const digest of before ? digestsHeldBy(before) : []) count(this.digests, digest, -1);
+    for (const digest of instance ? digestsHeldBy(instance) : []) count(this.digests, digest, 1);
     if (used.instances > 0) this.used.set(project, used);
     else this.used.delete(project);
   }

@@ -53,7 +53,8 @@ export function hostFor(
 
 const SEEN_BY_GUEST = [...except(MACHINE_FIELDS, ['forwards']), ...(['diskMiB', 'disks'] as const)];
 
-const machineOf = (spec: InstanceSpec): string => fingerprintOf(pick(spec, SEEN_BY_GUEST));
+const machineOf = (spec: InstanceSpec): string =>
+  fingerprintOf({ ...pick(spec, SEEN_BY_GUEST), cdroms: spec.cdroms.map(() => null) });
 
 /** What was pending at the snapshot is pending again, if the instance can still hold what the guest had then. */
 function fitsMemoryOf(cluster: Cluster, { project, spec }: Instance, { memory }: Snapshot): boolean {
@@ -90,6 +91,7 @@ export const take: Rule<Take> = (instance, { snapshot: name, memory = false, sch
     sizeMiB: built.memoryMiB,
     hardware: instance.hardware,
     machine: machineOf(built),
+    ...(built.cdroms.length > 0 && { cdroms: built.cdroms }),
     ...(instance.applied && { applied: instance.applied }),
   };
   const snapshot: Snapshot = {

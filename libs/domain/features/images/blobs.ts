@@ -1,6 +1,6 @@
 import type { Cluster } from '../../cluster';
+import { digestsHeldBy } from '../../entities/instance/blobs';
 import type { Instance } from '../../entities/instance/instance';
-import { digestsOf } from '../../values/instance-spec';
 import { charmOf } from '../charms/manage';
 
 /** A host may make up a guest. If it is real, that host has its blobs, and others get what its project could use anyway. */
@@ -10,7 +10,7 @@ function isVouchedFor({ images }: Cluster, { claimedBy, project }: Instance, hos
   return claimedBy !== host && usable.some((image) => image.digest === digest);
 }
 
-/** Whether a blob is the image, a disk or a charm of a guest that the host runs, is to receive, or has a job on. */
+/** Whether a blob is the image, a disk, a CD or a charm of a guest that the host runs, is to receive, or has a job on. */
 export function isBlobFor(cluster: Cluster, host: string, digest: string): boolean {
   const { instances, visitors, jobs } = cluster.instances.on(host);
   const worked = cluster.jobs
@@ -19,7 +19,7 @@ export function isBlobFor(cluster: Cluster, host: string, digest: string): boole
   if (worked.flatMap(({ work }) => work.volumes).some((id) => cluster.volumes.get(id)?.digest === digest)) return true;
   return [...instances.values(), ...visitors.values(), ...jobs.values()].some(
     (instance) =>
-      (digestsOf(instance.spec).includes(digest) && isVouchedFor(cluster, instance, host, digest)) ||
+      (digestsHeldBy(instance).includes(digest) && isVouchedFor(cluster, instance, host, digest)) ||
       cluster.units.of(instance.id).some((unit) => charmOf(cluster, unit).digest === digest),
   );
 }

@@ -5,6 +5,7 @@ import { listNames } from '../../basics/text';
 import { accept, acceptOne, type Cluster, type Context, decidersAbout, type Decision } from '../../cluster';
 import { currentOf } from '../../entities/group/group';
 import type { BootNeeds, Image, ImageContent } from '../../entities/image/image';
+import { digestsHeldBy } from '../../entities/instance/blobs';
 import { digestsOf, type Firmware, imageNameOf, type Template } from '../../values/instance-spec';
 import { mebibytesOf, QuotaBudget } from '../tenancy/quota';
 
@@ -142,7 +143,7 @@ export const deleteImage = aboutImage(({ id, name, project, description, shared 
   return [{ type: 'image.deleted', stream: streamOf('image', id), data: { name, project, description, shared } }];
 });
 
-/** The blobs that an image, a charm, a hook's record or a group's revision names, or that a disk is an overlay on. */
+/** The blobs that an image, a charm, a hook's record or a group's revision names, or that a disk or a CD drive needs. */
 export function digestsInUse({ images, instances, volumes, trash, groups, charms, units }: Cluster): Set<string> {
   const digests = new Set([...images.values(), ...charms.values()].map(({ digest }) => digest));
   for (const { variablesDigest } of images.values()) if (variablesDigest !== null) digests.add(variablesDigest);
@@ -150,7 +151,7 @@ export function digestsInUse({ images, instances, volumes, trash, groups, charms
   const templates = [...groups.values()].flatMap(({ secrets }) =>
     secrets.revisions.flatMap(({ base }) => digestsOf(base)),
   );
-  const trashed = [...trash.values()].flatMap(({ instance }) => (instance ? digestsOf(instance.spec) : []));
+  const trashed = [...trash.values()].flatMap(({ instance }) => (instance ? digestsHeldBy(instance) : []));
   for (const digest of [...instances.digestsInUse, ...volumes.digestsInUse, ...trashed, ...templates])
     digests.add(digest);
   return digests;

@@ -2,7 +2,9 @@
 import type { Cdroms, InstanceSpec, Medium } from '#libs/instance-fields';
 import { isRefused, refuse, type Refused, refuseFor } from '../../basics/refusal';
 import type { Cluster, Context } from '../../cluster';
+import { appliedSpecOf } from '../../entities/instance/applied';
 import type { Instance } from '../../entities/instance/instance';
+import { type Disc, isSameDisc } from '../../values/discs';
 import { type CdromRequest, imageNameOf } from '../../values/instance-spec';
 import { findIso } from '../images/manage';
 
@@ -50,14 +52,21 @@ export function changedCdroms(
 }
 
 /** As a host tells of them, which knows no names. */
-export function adoptedCdroms(
-  { images }: Cluster,
-  project: string,
-  told: readonly (Omit<Medium, 'image'> | null)[] = [],
-): Cdroms {
+export function adoptedCdroms({ images }: Cluster, project: string, told: readonly (Disc | null)[] = []): Cdroms {
   const usable = [...images.values()].filter((image) => image.shared || image.project === project);
   const nameOf = (digest: string): string => usable.find((image) => image.digest === digest)?.name ?? 'unknown';
   return told.map((medium) => medium && { image: nameOf(medium.digest), ...medium });
+}
+
+/** What its host tells of, if that is not what the log has. */
+export function otherCdroms(
+  cluster: Cluster,
+  instance: Instance,
+  told: readonly (Disc | null)[] | undefined,
+): Pick<InstanceSpec, 'cdroms'> | null {
+  const { cdroms } = appliedSpecOf(instance);
+  const isKnown = told?.length === cdroms.length && told.every((disc, index) => isSameDisc(disc, cdroms[index]));
+  return !told || isKnown ? null : { cdroms: adoptedCdroms(cluster, instance.project, told) };
 }
 
 /** A root disk with no image starts blank, for an installer to fill. */

@@ -16,6 +16,7 @@ import {
   type VolumeDraft,
   volumeReverted,
 } from '../../entities/volume/volume';
+import { withDiscs } from '../../values/discs';
 import { ROOT_DISK } from '../../values/instance-spec';
 import type { HostJobKind } from '../../values/job-kind';
 import type { JobReport } from '../../values/run-report';
@@ -96,10 +97,12 @@ function reverted(done: Done): Result {
   const facts = [...volumes.map((volume) => volumeReverted({ ...volume, ...OPENED })), ...overwritten(done)];
   // One that has been told to start meanwhile resumes.
   if (!file || !snapshot?.memory || !instance || instance.goal === 'destroyed') return { facts };
-  const { hardware, cpuPool, accelerator, processor } = snapshot.memory;
-  const applied = appliedBeside(instance.spec, without(snapshot.memory.applied ?? {}, 'forwards'));
+  const { hardware, cpuPool, accelerator, processor, cdroms } = snapshot.memory;
+  const spec = cdroms && { cdroms: withDiscs(instance.spec.cdroms, cdroms) };
+  const applied = appliedBeside({ ...instance.spec, ...spec }, without(snapshot.memory.applied ?? {}, 'forwards'));
   return {
     facts,
+    spec,
     status: { hardware, ...(applied && { applied }) },
     memory: { id: file.to.id, host, cpuPool, accelerator, ...(processor && { processor }) },
   };

@@ -5,6 +5,7 @@ import type { ReasonData } from '../../basics/reason';
 import type { Cluster } from '../../cluster';
 import { appliedSpecOf } from '../../entities/instance/applied';
 import type { Instance } from '../../entities/instance/instance';
+import { withDiscs } from '../../values/discs';
 import { dimmStepMiB, type Growth, MEMORY_SLOTS } from '../../values/growth';
 import { assignAddresses, isOnRootBus, nicDevice, type RecordedHardware } from '../../values/hardware';
 import type { Nic } from '../../values/instance-spec';
@@ -98,11 +99,20 @@ const planForwards = ({ wanted: { forwards }, applied, isUser }: Guest): Plan =>
     ? { value: { forwards }, hardware: {} }
     : { waits: { code: 'change-waits', until: 'it has a NIC on a user network' } };
 
+/** A drive that is to go is emptied meanwhile. */
+function planCdroms({ wanted, applied }: Guest): Plan {
+  const cdroms = withDiscs(applied.cdroms, wanted.cdroms);
+  return isSame(cdroms, applied.cdroms)
+    ? needsBoot('a CD drive cannot come or go while it runs')
+    : { value: { cdroms }, hardware: {} };
+}
+
 const PLANNERS: Readonly<Record<LiveField, (guest: Guest) => Plan>> = {
   cores: planCores,
   memoryMiB: planMemory,
   nics: planNics,
   forwards: planForwards,
+  cdroms: planCdroms,
 };
 
 /** For a field that differs. It asks what the guest can take, and not whether now is the time. */

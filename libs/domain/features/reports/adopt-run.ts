@@ -2,7 +2,7 @@
 // another or was destroyed, it is a stray: the refusal tells the monitor to have it removed. Anything else is unknown,
 // and drover never destroys what it does not know. After a restore an unknown run is newer than any in the log, and so
 // it also takes the place of one.
-import { except, FIELDS, type FieldWith, type Medium, pick, RUN_FIELDS } from '#libs/instance-fields';
+import { except, FIELDS, type FieldWith, pick, RUN_FIELDS } from '#libs/instance-fields';
 import { differences, isSame } from '../../basics/differences';
 import { refuse } from '../../basics/refusal';
 import { isName, MAX_NAME_LENGTH } from '../../basics/text';
@@ -18,9 +18,10 @@ import { ADMIN_USER, PLAIN_USER, userFact } from '../../entities/user/user';
 import { type Hardware, VERSION_1 } from '../../values/hardware';
 import type { Identity } from '../../values/identity';
 import { type InstanceSpec, ROOT_DISK, SERVICE_LABEL, withDefaults } from '../../values/instance-spec';
+import type { Disc } from '../../values/discs';
 import type { RunReport } from '../../values/run-report';
 import { aboutHost, type HostRef } from '../hosts/find';
-import { adoptedCdroms } from '../instances/cdroms';
+import { adoptedCdroms, otherCdroms } from '../instances/cdroms';
 import { newRun, stepWithRun } from '../runs/with-run';
 import { disksOf } from '../volumes/disks';
 import { adoptDisks, type ToldDisks } from './adopt-disks';
@@ -33,7 +34,7 @@ export type GuestSummary = Partial<
   Pick<InstanceSpec, Told> &
     ToldDisks &
     Readonly<{ project: string; user: string; incoming: boolean }> &
-    Readonly<{ projectId: string; userId: string; cdroms: readonly (Omit<Medium, 'image'> | null)[] }> &
+    Readonly<{ projectId: string; userId: string; cdroms: readonly (Disc | null)[] }> &
     Readonly<{ hardware: Hardware; identity: Identity; preferences: Preferences; userData: string }>
 >;
 
@@ -59,7 +60,14 @@ export const adoptRun = aboutHost<AdoptRun>((host, command, cluster, context) =>
   const instance = known ?? describe(cluster, host, command);
   const { disks } = guest;
   const spec =
-    known && host.awaited ? { ...pick(guest, REMADE), ...(disks && { disks }), ...preferred(host, guest, known) } : {};
+    known && host.awaited
+      ? {
+          ...pick(guest, REMADE),
+          ...(disks && { disks }),
+          ...otherCdroms(cluster, known, guest.cdroms),
+          ...preferred(host, guest, known),
+        }
+      : {};
   const subject = { ...instance, spec: { ...instance.spec, ...spec } };
   const adopted = stepWithRun(cluster, 'instance.adopted', subject, {
     ...bootedOn(host.name),
@@ -85,7 +93,13 @@ const CHANGED_LIVE = ['cores', 'memoryMiB', 'nics'] as const;
 
 /** The log has the run, but the lost events changed it while it ran. */
 export const hasOtherHardware = (cluster: Cluster, instance: Instance, guest: GuestSummary): boolean =>
-  hasOtherDisks(cluster, instance, guest) || differences(appliedSpecOf(instance), pick(guest, CHANGED_LIVE)) !== null;
+  hasOtherDisks(cluster, instance, guest) || changedLive(cluster, instance, guest) !== null;
+
+const changedLive = (cluster: Cluster, instance: Instance, guest: GuestSummary): Partial<InstanceSpec> | null =>
+  differences(appliedSpecOf(instance), {
+    ...pick(guest, CHANGED_LIVE),
+    ...otherCdroms(cluster, instance, guest.cdroms),
+  });
 
 /** They attached, detached, grew or moved a disk of it. */
 function hasOtherDisks(cluster: Cluster, instance: Instance, { stored, diskMiB, disks = [] }: GuestSummary): boolean {
@@ -105,7 +119,7 @@ function withHardwareOf(
   context: Context,
 ): ClusterFact[] {
   const had = appliedSpecOf(instance);
-  const changed = differences(had, pick(guest, CHANGED_LIVE));
+  const changed = changedLive(cluster, instance, guest);
   const spec = { ...pick(guest, ['diskMiB', 'disks', 'storage']), ...changed };
   const applied = appliedBeside({ ...instance.spec, ...spec }, { ...had, ...changed });
   // A step that the log has open was planned for the guest as it was then.

@@ -6,6 +6,7 @@ import { sameStateStep, type StepFact, withDetails } from '../../entities/instan
 import { type Instance, openDrainOf, type Run } from '../../entities/instance/instance';
 import type { Transition } from '../../entities/instance/steps';
 import { endsRun } from '../../values/run-report';
+import { noteEjections } from '../live/ejections';
 import { beginStep, endStep } from '../live/steps';
 import { abortMigration } from '../runs/end-migration';
 import { recovered, stepWithRun } from '../runs/with-run';
@@ -147,6 +148,7 @@ const OBSERVERS: readonly Observer[] = [
   ofEnd((instance, run, { cluster, report, now }) => ended(cluster, instance, run, report, now)),
   ...[start, pause, failedSave, addressing, exposure, polling, checking, draining, filling, observeSending].map(ofLife),
   ofLife((instance, run, { report }) => endStep(instance, run, report.changed)),
+  ofLife((instance, _run, { report }) => noteEjections(instance, report.ejected)),
   ofLife((instance, _run, { cluster }) => beginStep(cluster, instance)),
   ofLife(rebooting),
   observeTarget,

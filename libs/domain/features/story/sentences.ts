@@ -3,7 +3,7 @@ import { lookUp } from '../../basics/dictionary';
 import type { EventOf } from '../../cluster';
 import type { EventDetails, InstanceFact, StepFact } from '../../entities/instance/events';
 import { SERVICE_ACTORS } from '../../entities/user/user';
-import type { InstanceSpec } from '../../values/instance-spec';
+import { imageNameOf, type InstanceSpec } from '../../values/instance-spec';
 import type { HostJobKind } from '../../values/job-kind';
 
 /** For the start of a sentence. A user's name is left as it is. */
@@ -19,7 +19,7 @@ const sizeOf = ({ cores, memoryMiB }: StepData): string =>
   `${cores} ${cores === 1 ? 'core' : 'cores'} and ${memoryMiB} MiB`;
 
 const changesOf = (spec: Partial<InstanceSpec> = {}): string =>
-  Object.entries(spec)
+  Object.entries({ ...spec, ...(spec.cdroms && { cdroms: spec.cdroms.map(imageNameOf) }) })
     .map(([field, value]) => `${field} to ${JSON.stringify(value)}`)
     .join(', ');
 
@@ -67,10 +67,12 @@ const SENTENCES: Readonly<Record<InstanceFact['type'], (step: StepData) => strin
   'instance.created': (step) =>
     `${step.by} created it with ${sizeOf(step)}${step.spec?.image ? `, from the image ${step.spec.image}` : ''}`,
   'instance.adopted': ({ on }) => `It was found on ${on}, and adopted`,
-  'instance.changed': ({ by, spec, status }) =>
-    status.run && !changesOf(spec)
+  'instance.changed': ({ by, spec, status, ejected }) => {
+    if (ejected) return 'The guest ejected a CD';
+    return status.run && !changesOf(spec)
       ? `${by} asked again for a change that had failed`
-      : `${by} changed ${changesOf(spec) || 'its user data, or the revision that it follows'}`,
+      : `${by} changed ${changesOf(spec) || 'its user data, or the revision that it follows'}`;
+  },
   'instance.applying': ({ on, change }) => `${on} was told to set ${changesOf(change)} while it ran`,
   'instance.applied': ({ on, change }) => `${on} had set ${changesOf(change)}`,
   'instance.apply-failed': ({ on, change, error = 'no reason' }) =>

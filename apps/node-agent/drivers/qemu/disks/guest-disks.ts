@@ -12,6 +12,7 @@ import { hasAnyCheckpoint } from '../../../storage/backups';
 import { Turns } from '../../../system/turns';
 import { goOnAfterInstant } from '../backups/instant';
 import { endExport } from '../backups/leftovers';
+import { Drives } from '../cdroms/drives';
 import type { PassedFiles } from '../guest/passed-files';
 import type { QemuProcess } from '../guest/qemu-process';
 import { placeOf } from '../hardware/pci';
@@ -33,6 +34,7 @@ export class GuestDisks {
     pass: (path, access) => this.files.pass(path, access),
     frozen: (work) => work(),
   };
+  readonly drives: Drives = new Drives(this);
   /** Whether QEMU has bitmaps to store as it ends, as of the last look. */
   hasCheckpoints = false;
   private readonly steering = new Turns();

@@ -80,8 +80,9 @@ export class Guest {
     readonly folder: RunFolder,
     private readonly host: GuestHost,
   ) {
-    this.monitor = new Monitor(folder.path, (event) => {
+    this.monitor = new Monitor(folder.path, (event, data) => {
       this.reconciler.onEvent(event);
+      this.disks.drives.onEvent(event, data);
       // After a power-off QEMU waits for the reads of its copy, and would say no more if those were stalled.
       if (event === 'SHUTDOWN' && this.filling.isUnderWay) this.kill();
       this.alarm.ring();
@@ -126,11 +127,12 @@ export class Guest {
     return this.reconciler.outgoing.isUnderWay;
   }
 
-  /** How far its memory is on its way in or out, or its disks are restored. */
+  /** How far its memory is on its way in or out, its disks are restored, or a new disc is fetched. */
   get progress(): Progress | undefined {
     const { spec, boot, process, awaitsLock } = this.record;
     if (this.filling.isUnderWay) return this.filling.progress;
-    if (boot || awaitsLock || !spec.resume || spec.incoming) return this.reconciler.outgoing.work;
+    if (boot || awaitsLock || !spec.resume || spec.incoming)
+      return this.disks.drives.progress ?? this.reconciler.outgoing.work;
     return { doing: 'loading its memory', doneBytes: bytesMovedBy(process?.pid), totalBytes: null };
   }
 

@@ -5,6 +5,7 @@ import type { DesiredState, GuestStatus } from '#libs/control';
 import { Failure } from '#libs/runtime';
 import type { End, RunRecord } from '../../../runs/run-record';
 import type { Storage } from '../../../storage';
+import { ejectionsOf } from '../cdroms/drives';
 import { clientsOf } from '../disks/clients';
 import type { GuestDisks } from '../disks/guest-disks';
 import type { LiveChanges } from '../live/changes';
@@ -80,6 +81,7 @@ export class GuestReconciler {
     const clients = clientsOf(this.record);
     if (!boot) return { ...this.startup.status, ...(clients.length > 0 && { clients }) };
     const transfer = this.outgoing.report;
+    const ejected = ejectionsOf(this.record);
     const reason = reasonForPause(this.record) ?? this.qemu.tpm.problem ?? this.qemu.network.problem;
     return {
       state: pause ? 'paused' : 'running',
@@ -89,6 +91,7 @@ export class GuestReconciler {
       ...(filled && { filled }),
       ...(changed && { changed }),
       ...(this.record.reboots && { reboots: { crash: this.record.reboots.crash, count: this.record.reboots.count } }),
+      ...(ejected.length > 0 && { ejected }),
       ...(this.record.clients && { clients }),
       ...(spec !== this.firstSpec && { spec }),
     };
@@ -162,6 +165,7 @@ export class GuestReconciler {
 
   private async stepRunning(state: string, desired: DesiredState): Promise<End | undefined> {
     const wasLeaving = this.outgoing.isUnderWay;
+    this.disks.drives.takeOutEjected();
     // A guest in S3 sleep serves nothing and misses the power button, and QEMU can neither pause nor move it.
     if (state === 'suspended' && !wasLeaving) {
       await this.qemu.monitor.callIfNeeded('system_wakeup');

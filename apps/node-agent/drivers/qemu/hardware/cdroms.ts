@@ -8,7 +8,7 @@ export const driveIdOf = (index: number): string => `cdrom${index}`;
 export const mediumNodeOf = (index: number, { digest }: MediumSpec): string => `cd${index}-${digest.slice(-24)}`;
 
 /** The format is stated, so nothing in the file can make QEMU open another. No guest writes it, so it needs no lock. */
-export const mediumOptionsOf = (index: number, medium: MediumSpec, filename: string): object => ({
+export const mediumOptionsOf = (index: number, medium: MediumSpec, filename: string): Record<string, unknown> => ({
   driver: 'raw',
   'node-name': mediumNodeOf(index, medium),
   'read-only': true,

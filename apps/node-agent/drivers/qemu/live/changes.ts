@@ -19,6 +19,7 @@ const CHANGERS: Readonly<Record<LiveField, Changer>> = {
   cores: addCores,
   memoryMiB: addMemory,
   nics: changeNics,
+  cdroms: (guest, after) => guest.drives.change(after),
   forwards: (guest, after) => guest.inTurn(() => guest.qemu.network.tryForwards(after)),
 };
 
