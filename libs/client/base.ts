@@ -79,6 +79,7 @@ const ANSWERED_AFTER_WORK: ReadonlySet<Route> = new Set([
   routes.restoreBackup,
   routes.getBackupFile,
   routes.keys,
+  routes.pullFile,
 ]);
 
 /** Browsers offer `randomUUID` to secure pages alone. */

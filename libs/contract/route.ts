@@ -75,4 +75,6 @@ export const HEADERS = {
   minPosition: 'drover-min-position',
   idempotencyKey: 'idempotency-key',
   final: 'drover-final',
+  fileMode: 'drover-file-mode',
+  fileSize: 'drover-file-size',
 } as const;

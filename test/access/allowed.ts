@@ -35,6 +35,7 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      POST /v1/instances/X/start, POST /v1/instances/X/stop, POST /v1/instances/X/restart
      POST /v1/instances/X/pause, POST /v1/instances/X/unpause, POST /v1/instances/X/suspend, POST /v1/instances/X/resume
      POST /v1/instances/X/migrate, POST /v1/instances/X/cancel-migration
+     PUT /v1/instances/X/files, GET /v1/instances/X/files
      POST /v1/instances/X/exec, GET /v1/instances/X/console, GET /v1/instances/X/console-log
      GET /v1/instances/X/screen, GET /v1/instances/X/screenshot, POST /v1/instances/X/keys
      POST /v1/instances/X/snapshots, DELETE /v1/instances/X/snapshots/X, POST /v1/instances/X/snapshots/X/revert

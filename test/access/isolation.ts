@@ -110,7 +110,7 @@ export function isolation(cluster: TestCluster): void {
   test("each route answers for another project's name or id just as for one that never was", async () => {
     const walked = new Set<string>();
     for (const [route, allowed] of ALLOWED) {
-      const [, method, kind, rest] = /^(\w+) \/v1\/([\w-]+)\/X(.*)/.exec(route.replace('/file', '/file?path=/')) ?? [];
+      const [, method, kind, rest] = /^(\w+) \/v1\/([\w-]+)\/X(.*)/.exec(route.replace(/\/files?$/, '$&?path=/')) ?? [];
       // A PUT makes the caller's own, under that name. Pools and stores are of no project.
       if (!kind || ['pools', 'stores'].includes(kind) || !allowed.includes('member') || method === 'PUT') continue;
       const body = method === 'POST' || method === 'PATCH' ? (BODIES[rest.split('/').at(-1)!] ?? {}) : undefined;

@@ -1,11 +1,10 @@
 import type { Readable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
 import { type BackupFileQuery, routes } from '#libs/contract';
 import { bytes } from '#libs/notation';
 import { AdvisedFailure, meanwhile, type Session, verb } from '../core';
 import { argument, option, type Source } from '../core/input';
 import { parsePath, parseRef } from '../core/input/values';
-import { isCutShort, save, SAVE_INPUTS, withProgress } from '../core/output';
+import { isCutShort, save, SAVE_INPUTS, toStdout, withProgress } from '../core/output';
 
 export const ref = argument('<backup>', "The backup's id, from `drover backup list`", parseRef);
 
@@ -25,15 +24,6 @@ async function open(session: Session, id: string, query: BackupFileQuery): Promi
     const obstacle = await obstacleTo(session, id, signal).catch(() => null);
     if (!signal.aborted) session.terminal.progress(obstacle ?? `looking for ${query.path} in the backup`);
   });
-}
-
-/** A guest chose these bytes, so a terminal gets them as plain text. */
-async function toStdout({ terminal }: Session, { stream }: Source): Promise<void> {
-  if (!process.stdout.isTTY) {
-    terminal.passThrough('');
-    return pipeline(stream, process.stdout, { end: false });
-  }
-  for await (const text of stream.setEncoding('utf8') as AsyncIterable<string>) terminal.passThrough(text);
 }
 
 export const get = verb({
@@ -62,7 +52,7 @@ export const get = verb({
     const download = async (): Promise<Readable> =>
       withProgress(await open(session, id, query), session.terminal, 'downloading', 'finishing');
     try {
-      if (file === '-') await toStdout(session, await open(session, id, query));
+      if (file === '-') await toStdout(session.terminal, await open(session, id, query));
       else {
         const { sizeBytes } = await save(file, overwrite, download, () => Promise.resolve());
         session.show({ file, sizeBytes }, () => [`${query.path} is in ${file} (${bytes(sizeBytes)})`]);

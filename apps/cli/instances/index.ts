@@ -3,7 +3,7 @@ import { type InstanceListQuery, type InstanceView, LARGEST_PAGE, type QueryOf, 
 import { parsePair, STATES } from '#libs/notation';
 import { newestBackupOf } from '../backups/risks';
 import { allProjects, type Noun, type Session, verb } from '../core';
-import { argument, flag, option, optionalArgument, repeated, rest } from '../core/input';
+import { argument, flag, option, optionalArgument, repeated } from '../core/input';
 import * as read from '../core/input/values';
 import { renderJson, withProjects } from '../core/output';
 import { at, listAt, markPast } from '../events/at';
@@ -16,6 +16,8 @@ import { attach } from './console';
 import { create } from './create';
 import { destroy } from './destroy';
 import { keys, screenshot, vnc } from './screen';
+import { exec } from './exec';
+import { pull, push } from './files';
 import { ref } from './selection';
 import { rename, set } from './set';
 import { snapshot } from './snapshot';
@@ -93,30 +95,6 @@ async function partsOf<R extends typeof routes.listVolumes | typeof routes.listB
   }
 }
 
-const exec = verb({
-  name: 'exec',
-  details: "The guest needs the QEMU guest agent. drover exits with the command's status.",
-  route: routes.exec,
-  inputs: {
-    ref,
-    command: rest('<command...>', 'The program and its arguments, after --. No shell is used', read.parseText),
-    timeoutSeconds: option(
-      '--timeout <seconds>',
-      'Give up after this long, including the time to boot (default: 60)',
-      (text) => Math.ceil(read.parseDuration('s')(text) / 1000),
-    ),
-  },
-  examples: ['instance exec web-1 -- uname -a', "instance exec web-1 -- sh -c 'dmesg | tail'"],
-  async run(session, { ref: given, ...body }) {
-    const result = await session.call(routes.exec, { ref: given, body });
-    if (session.globals.json) session.terminal.printJson(result);
-    else session.terminal.passThrough(result.stdout, result.stderr);
-    if (result.truncated) session.terminal.note('', 'drover: the output was too long, and has been cut.');
-    // A status has eight bits, and a failure must not wrap round to success.
-    session.status = result.exitCode >= 0 && result.exitCode <= 255 ? result.exitCode : 255;
-  },
-});
-
 const consoleLog = verb({
   name: 'console-log',
   aliases: ['logs', 'log'],
@@ -181,6 +159,8 @@ export const instance: Noun = {
     list,
     show,
     exec,
+    push,
+    pull,
     ssh,
     attach,
     vnc,

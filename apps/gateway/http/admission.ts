@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import type { FastifyRequest } from 'fastify';
 import { routes } from '#libs/contract';
 import type { Caller } from '../access/caller';
-import { MAX_BODY_BYTES } from './problems';
+import { maxBodyBytesOf } from './problems';
 import type { Exchange } from './serve';
 import { SharedLimit, type Holder } from './shared-limit';
 
@@ -15,7 +15,7 @@ export const MAX_CONNECTIONS = 20_000;
 export const HEADER_LIMITS = { maxHeaderSize: 16 * 1024, headersTimeout: 10_000, connectionsCheckingInterval: 1000 };
 export const HANDSHAKE_TIMEOUT_MS = 10_000;
 
-/** Bodies that are held in memory must arrive in this long. Those that go to disk need only keep coming. */
+/** Bodies that are held in memory must arrive in this long, JSON for each MiB. Those that go to disk need only keep coming. */
 const JSON_TIMEOUT_MS = 10_000;
 const CHARM_TIMEOUT_MS = 300_000;
 
@@ -26,8 +26,8 @@ export const holderOf = ({ ip }: FastifyRequest, caller: Caller | undefined): Ho
     : { key: `address ${ip}`, isAdmin: false };
 
 /** One that does not say is taken to be of the largest size. */
-const bodyBytesOf = ({ headers }: FastifyRequest): number =>
-  headers['transfer-encoding'] ? MAX_BODY_BYTES : Math.min(Number(headers['content-length'] ?? 0), MAX_BODY_BYTES);
+const bodyBytesOf = ({ headers, route }: FastifyRequest): number =>
+  Math.min(headers['transfer-encoding'] ? Infinity : Number(headers['content-length'] ?? 0), maxBodyBytesOf(route));
 
 export class Admission {
   private readonly requests = new SharedLimit({ what: 'requests', each: 2048, all: 8192 });
@@ -55,7 +55,7 @@ export class Admission {
       const bytes = route?.body === 'bytes' ? 0 : bodyBytesOf(request);
       if (bytes > 0) {
         undo.push(this.bodies.take(holder, bytes));
-        arriveWithin(JSON_TIMEOUT_MS);
+        arriveWithin(JSON_TIMEOUT_MS * Math.ceil(bytes / MIB));
       } else if (route === routes.uploadCharm) {
         undo.push(this.charms.take(holder, 1));
         arriveWithin(CHARM_TIMEOUT_MS);

@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify';
 import getRawBody from 'raw-body';
 import { messageOf } from '#libs/runtime';
-import { bodyOver, invalid, MAX_BODY_BYTES } from './problems';
+import { bodyOver, invalid, maxBodyBytesOf } from './problems';
 import type { Exchange } from './serve';
 
 export const METHODS_WITH_BODY = ['POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'];
@@ -36,13 +36,14 @@ function parseJson(bytes: Buffer): unknown {
 /** The route says what its body is. People forget the header, and curl then claims to send a form. */
 export async function readBody({ request: { route, raw, headers }, reply }: Exchange): Promise<unknown> {
   if (route?.body === 'bytes') return raw;
-  const bytes = await getRawBody(raw, { length: headers['content-length'], limit: MAX_BODY_BYTES }).catch(
+  const limit = maxBodyBytesOf(route);
+  const bytes = await getRawBody(raw, { length: headers['content-length'], limit }).catch(
     (error: unknown) => {
       // More of it may be on its way, and a caller that cannot send hears no answer.
       reply.header('connection', 'close');
       raw.resume();
       const isTooLarge = (error as getRawBody.RawBodyError).type === 'entity.too.large';
-      throw isTooLarge ? bodyOver(MAX_BODY_BYTES) : invalid('body', 'was cut short');
+      throw isTooLarge ? bodyOver(limit) : invalid('body', 'was cut short');
     },
   );
   return parseJson(bytes);

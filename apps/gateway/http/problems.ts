@@ -1,9 +1,13 @@
 import { STATUS_CODES } from 'node:http';
 import type { FastifyReply } from 'fastify';
-import { HEADERS, type Problem, PROBLEM_STATUS, type ProblemCode } from '#libs/contract';
+import { HEADERS, MAX_STDIN_BYTES, type Problem, PROBLEM_STATUS, type ProblemCode, type Route, routes } from '#libs/contract';
 import { isRefused, type ReasonData, type Refusal, type Refused } from '#libs/domain';
 
-export const MAX_BODY_BYTES = 1024 * 1024;
+const MAX_BODY_BYTES = 1024 * 1024;
+
+/** Of JSON. An exec has room for its input, in base64. */
+export const maxBodyBytesOf = (route: Route | undefined): number =>
+  MAX_BODY_BYTES + (route === routes.exec ? 1.5 * MAX_STDIN_BYTES : 0);
 
 export class ApiProblem extends Error {
   constructor(

@@ -1,19 +1,29 @@
 import assert from 'node:assert';
 import { Controller } from '@nestjs/common';
+import { isBase64 } from 'class-validator';
 import type { ZodType } from 'zod';
 import { jsonBytes, MAX_MESSAGE_BYTES, Platform } from '#libs/bus';
-import { DEFAULT_WAIT_SECONDS, type ExecView, type MonitorView, routes } from '#libs/contract';
-import { answerSchemas, type Call } from '#libs/control';
-import { hostNamed, rootDiskOf, wrongState } from '#libs/domain';
-import { ApiProblem, invalid, orThrow } from '../http/problems';
-import { In, type Input, Serve } from '../http/serve';
+import { DEFAULT_WAIT_SECONDS, type ExecRequest, type ExecView, MAX_STDIN_BYTES, type MonitorView, routes } from '#libs/contract';
+import { answerSchemas, type Call, type PurposeOf } from '#libs/control';
+import { hostNamed, rootDiskOf } from '#libs/domain';
+import { ApiProblem, invalid } from '../http/problems';
+import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
 import { ClusterReader } from '../shared/cluster-reader';
 import { Commands } from '../shared/commands';
+import { HostStreams } from '../shared/host-streams';
+import { executingRunOf } from './executing-run';
 
 /** How long a host may take, beyond the work that it was asked to do. */
 const ANSWER_MS = 5000;
 
-const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toString();
+const fromBase64 = (text: string, encoding?: BufferEncoding): string => Buffer.from(text, 'base64').toString(encoding);
+
+function stdinOf({ stdin = '', encoding }: ExecRequest): Buffer {
+  if (encoding === 'base64' && stdin !== '' && !isBase64(stdin)) throw invalid('stdin', 'must be base64, on one line');
+  const bytes = Buffer.from(stdin, encoding);
+  if (bytes.length <= MAX_STDIN_BYTES) return bytes;
+  throw new ApiProblem('too-large', `stdin: is over ${MAX_STDIN_BYTES >> 20} MiB; send it as a file`, 'stdin');
+}
 
 /** Questions that only an instance's host can answer. They go to it directly. */
 @Controller()
@@ -22,18 +32,22 @@ export class GuestsController {
     private readonly commands: Commands,
     private readonly platform: Platform,
     private readonly reader: ClusterReader,
+    private readonly streams: HostStreams,
   ) {}
 
   @Serve(routes.exec)
   async exec(@In() input: Input<typeof routes.exec>): Promise<ExecView> {
-    const instance = await this.reader.instance(input);
-    const isRunning = instance.state === 'running' || instance.migration;
-    const run = orThrow(isRunning && instance.run ? instance.run : wrongState(instance, 'exec', 'running'));
-    const { command, timeoutSeconds = DEFAULT_WAIT_SECONDS } = input.body;
-    const call: Call = { call: 'exec', run: run.id, command: [...command], timeoutMs: timeoutSeconds * 1000 };
-    if (jsonBytes(call) > MAX_MESSAGE_BYTES) throw new ApiProblem('too-large', 'command: is over 1 MiB', 'command');
-    const result = await this.ask(run.host, call, answerSchemas.exec, call.timeoutMs);
-    return { ...result, stdout: fromBase64(result.stdout), stderr: fromBase64(result.stderr) };
+    const run = executingRunOf(await this.reader.instance(input), 'exec');
+    const { command, timeoutSeconds = DEFAULT_WAIT_SECONDS, encoding } = input.body;
+    const stdin = stdinOf(input.body);
+    const work = { run: run.id, command: [...command], timeoutMs: timeoutSeconds * 1000 };
+    const purpose = { purpose: 'exec', ...work } as const;
+    if (jsonBytes({ call: 'open-stream', for: purpose }) > MAX_MESSAGE_BYTES)
+      throw new ApiProblem('too-large', 'command: is over 1 MiB', 'command');
+    const result = await (stdin.length > 0
+      ? this.execWithInput(run.host, purpose, stdin, input)
+      : this.ask(run.host, { call: 'exec', ...work }, answerSchemas.exec, work.timeoutMs));
+    return { ...result, stdout: fromBase64(result.stdout, encoding), stderr: fromBase64(result.stderr, encoding) };
   }
 
   /** It takes no key: the log records the call, but a retry would make it again. */
@@ -58,6 +72,13 @@ export class GuestsController {
       return '';
     const call: Call = { call: 'console-log', disk: root.disk };
     return fromBase64((await this.ask(host, call, answerSchemas.consoleLog)).output);
+  }
+
+  private async execWithInput(host: string, purpose: PurposeOf<'exec'>, stdin: Buffer, exchange: Exchange) {
+    const hangUp = hangUpSignal(exchange);
+    const stream = await this.streams.open(host, purpose, exchange.request);
+    hangUp.addEventListener('abort', () => stream.destroy());
+    return stream.end(stdin).result(answerSchemas.exec);
   }
 
   private async ask<T>(host: string, call: Call, schema: ZodType<T>, workMs = 0): Promise<T> {

@@ -2,6 +2,7 @@ import { encodeJson, MAX_MESSAGE_BYTES } from '#libs/bus/wire';
 import { callSchema, UNKNOWN_CALL } from '#libs/control';
 import { Failure, messageOf } from '#libs/runtime';
 import type { Driver, Exports } from '../drivers/driver';
+import { encodeResult } from '../guest-channel';
 
 function exportsOf({ exports }: Driver): Exports {
   if (!exports) throw new Failure('this host has no disks to export');
@@ -15,10 +16,8 @@ export async function answerCall(message: unknown, heartbeat: () => object, driv
     switch (call?.call) {
       case 'probe':
         return heartbeat();
-      case 'exec': {
-        const { stdout, stderr, ...rest } = await driver.exec(call.run, call.command, call.timeoutMs);
-        return { ...rest, stdout: stdout.toString('base64'), stderr: stderr.toString('base64') };
-      }
+      case 'exec':
+        return encodeResult(await driver.exec(call.run, call.command, call.timeoutMs));
       case 'console-log':
         return { output: (await driver.consoleLog(call.disk)).toString('base64') };
       case 'list-disks':

@@ -55,11 +55,21 @@ const TIMED = `
   exec /bin/sh -c "$script" sh $! "$@"
 `;
 
-export const execRequest = (command: readonly string[], timeoutMs: number): object => ({
-  path: '/bin/sh',
-  arg: ['-c', TIMED, 'sh', String(timeoutMs / 1000), CAPPED, ...command],
-  'capture-output': true,
-});
+/** Goes before a script, and makes the file `$1` its input. */
+const FROM_FILE = 'exec <"$1"; rm -f "$1"; shift;';
+
+/** A command's standard input. A file in the guest is removed as the command starts. */
+export type ExecInput = Readonly<{ bytes?: Buffer; file?: string }>;
+
+export function execRequest(command: readonly string[], timeoutMs: number, { bytes, file }: ExecInput = {}): object {
+  const args = [String(timeoutMs / 1000), CAPPED, ...command];
+  const input = bytes ?? Buffer.alloc(0);
+  return file === undefined
+    ? scriptRequest({ script: TIMED, args, input })
+    : scriptRequest({ script: FROM_FILE + TIMED, args: [file, ...args], input });
+}
+
+export const programRequest = ([path, ...arg]: readonly string[]): object => ({ path, arg, 'capture-output': true });
 
 export const scriptRequest = ({ script, args, input }: Script): object => ({
   path: '/bin/sh',
@@ -79,6 +89,13 @@ export const execStatusSchema = z.object({
   signal: z.int().default(0),
   'out-data': stream,
   'err-data': stream,
+});
+
+/** As JSON carries it. */
+export const encodeResult = ({ stdout, stderr, ...rest }: ExecResult): object => ({
+  ...rest,
+  stdout: stdout.toString('base64'),
+  stderr: stderr.toString('base64'),
 });
 
 export function resultOf(program: string, status: z.infer<typeof execStatusSchema>): ExecResult {

@@ -3,8 +3,8 @@
 // The socket accepts requests whether or not anything in the guest is listening, and they wait there. So a command is
 // sent only just after the agent has answered; otherwise it might run long after its caller was told that it failed.
 //
-// All callers share one connection and match replies by id. None takes a lock or closes the connection when it gives
-// up, so a poll and an exec never wait for each other. Only a freeze holds them back, as the agent would refuse them.
+// All callers share one connection and match replies by id. None closes the connection when it gives up, and a poll
+// waits for one step of a transfer at most. Only a freeze holds them back for longer, as the agent would refuse them.
 //
 // A file marks a freeze until its thaw is answered. Whoever looks after the guest next, even with no agent, finds that.
 import { randomInt } from 'node:crypto';
@@ -12,15 +12,18 @@ import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { codeOf, Failure, messageOf, waitAtMost } from '#libs/runtime';
+import { codeOf, Failure, messageOf, unlessAborted, waitAtMost } from '#libs/runtime';
 import { RUN_FILES } from '../runs/run-folder';
-import { CommandRefused, JsonSocket } from '../system/json-socket';
+import { CommandRefused } from '../system/json-socket';
 import { addressesIn } from './addresses';
+import { AgentSocket } from './agent-socket';
 import {
   ExecBlocked,
+  type ExecInput,
   execRequest,
   type ExecResult,
   execStatusSchema,
+  programRequest,
   resultOf,
   type Script,
   scriptRequest,
@@ -42,11 +45,16 @@ const SIGKILL = 9;
 
 /** How each version of the guest agent refuses a command that its settings forbid. */
 const BLOCKED = /guest-exec(-status)? has been disabled/;
+const FILES_BLOCKED = /guest-file-\w+ has been disabled/;
 
 const NO_AGENT =
-  'Unless the guest is still booting, it has no guest agent, which exec needs. ' +
+  'Unless the guest is still booting, it has no guest agent, which exec, push and pull need. ' +
   'Install qemu-guest-agent in it, for instance with "packages: [qemu-guest-agent]" in its user data, and start it.';
 const SILENT_AGENT = 'It has answered before, so the guest may be rebooting or busy, or qemu-guest-agent has stopped.';
+
+const NO_FILES =
+  'The guest agent blocks access to files, as it does by default on RHEL and its kin. Allow the guest-file commands ' +
+  'in the guest (there, in /etc/sysconfig/qemu-ga), and restart qemu-guest-agent.';
 
 const startedSchema = z.object({ pid: z.int() });
 
@@ -66,8 +74,10 @@ const ignore = (): void => undefined;
 export class GuestAgent {
   /** The guest is known to have an agent. */
   hasAnswered = false;
-  private channel: JsonSocket | undefined;
-  private closedBecause: string | undefined;
+  private readonly socket = new AgentSocket(this.folder);
+  private reset = new AbortController();
+  /** The step of a transfer that is last in line. */
+  private lastStep: Promise<unknown> = Promise.resolve();
   /** Set during a freeze, and resolved after its thaw. */
   private freeze: Promise<void> | undefined;
   private thawing: Promise<void> | undefined;
@@ -77,8 +87,42 @@ export class GuestAgent {
 
   constructor(private readonly folder: string) {}
 
-  exec(command: readonly string[], timeoutMs: number): Promise<ExecResult> {
-    return this.execute(command[0] ?? '', (leftMs) => execRequest(command, leftMs), timeoutMs, KILL_GRACE_MS);
+  /** Aborts when the guest next reboots. */
+  get nextReset(): AbortSignal {
+    return this.reset.signal;
+  }
+
+  noteReset(): void {
+    this.reset.abort();
+    this.reset = new AbortController();
+  }
+
+  exec(command: readonly string[], timeoutMs: number, input?: ExecInput): Promise<ExecResult> {
+    return this.execute(command[0] ?? '', (leftMs) => execRequest(command, leftMs, input), timeoutMs, KILL_GRACE_MS);
+  }
+
+  /** With no shell, for a program that is trusted to end soon and to print little. */
+  runProgram(command: readonly string[], timeoutMs: number): Promise<ExecResult> {
+    return this.execute(command[0] ?? '', () => programRequest(command), timeoutMs, 0);
+  }
+
+  /** Waits for a guest that is booting. */
+  async awaitAnswer(timeoutMs: number): Promise<void> {
+    if (!(await this.synchronise(countDown(timeoutMs))))
+      throw new Failure(`${noAnswerWithin(timeoutMs)} ${this.hasAnswered ? SILENT_AGENT : NO_AGENT}`);
+  }
+
+  /** One step of a file's transfer. These take turns, so that no number of transfers can crowd out a health check. */
+  transfer<T>(command: string, args: object, schema: z.ZodType<T>, timeoutMs: number, reset = this.nextReset): Promise<T> {
+    const leftMs = countDown(timeoutMs);
+    const step = this.lastStep.then(async () => {
+      reset.throwIfAborted();
+      return schema.parse(await unlessAborted(reset, this.ask(command, args, leftMs)));
+    });
+    this.lastStep = step.catch(ignore);
+    return step.catch((error: unknown) => {
+      throw this.explain(error, reset.aborted ? 'The guest rebooted during the transfer.' : noAnswerWithin(timeoutMs));
+    });
   }
 
   runScript(script: Script, timeoutMs: number): Promise<ExecResult> {
@@ -128,13 +172,12 @@ export class GuestAgent {
 
   /** After a resume or a migration, the agent may hold half a request from another QEMU. Calls under way go on. */
   resync(): void {
-    if (this.channel?.isOpen) this.channel.reset();
+    this.socket.reset();
   }
 
   /** Fails every call, present and future, with this reason. */
   close(reason: string): void {
-    this.closedBecause ??= reason;
-    this.channel?.close();
+    this.socket.close(reason);
   }
 
   private get mark(): string {
@@ -176,9 +219,7 @@ export class GuestAgent {
     graceMs: number,
   ): Promise<ExecResult> {
     const [leftMs, graceLeftMs] = [countDown(timeoutMs), countDown(timeoutMs + graceMs)];
-    if (!(await this.synchronise(leftMs))) {
-      throw new Failure(`${noAnswerWithin(timeoutMs)} ${this.hasAnswered ? SILENT_AGENT : NO_AGENT}`);
-    }
+    await this.awaitAnswer(timeoutMs);
     await waitAtMost(leftMs() / 2, this.settingTime);
     const overdue = `The command did not end within ${timeoutMs / 1000} s`;
     try {
@@ -189,43 +230,33 @@ export class GuestAgent {
     } catch (error) {
       const late = `${overdue}, and the guest has yet to say that it was killed.`;
       const broken = 'The connection to the guest agent broke while the command ran.';
-      throw this.explain(error, this.channel?.isOpen ? late : broken);
+      throw this.explain(error, this.socket.isOpen ? late : broken);
     }
   }
 
-  private assertOpen(): void {
-    if (this.closedBecause !== undefined) throw new Failure(this.closedBecause);
-  }
-
   private explain(error: unknown, otherwise: string): Failure {
-    if (this.closedBecause !== undefined) return new Failure(this.closedBecause);
+    if (this.socket.closedBecause !== undefined) return new Failure(this.socket.closedBecause);
     if (error instanceof Failure) return error;
     if (error instanceof CommandRefused && BLOCKED.test(error.message)) return new ExecBlocked();
+    if (error instanceof CommandRefused && FILES_BLOCKED.test(error.message)) return new Failure(NO_FILES);
     if (error instanceof CommandRefused) return new Failure(`The guest agent refused: ${error.message.slice(0, 300)}`);
     return new Failure(error instanceof z.ZodError ? 'The guest agent gave an answer that makes no sense.' : otherwise);
   }
 
-  /** QEMU serves one client on this socket. */
-  private connection(): JsonSocket {
-    this.assertOpen();
-    if (!this.channel?.isOpen) this.channel = new JsonSocket(this.folder, RUN_FILES.guestAgent);
-    return this.channel;
-  }
-
-  private async call(command: string, timeoutMs: number, args: object = {}): Promise<unknown> {
-    return this.connection().call(command, args, timeoutMs);
+  private call(command: string, timeoutMs: number, args: object = {}): Promise<unknown> {
+    return this.socket.call(command, args, timeoutMs);
   }
 
   /** Clears whatever half-sent messages an earlier client left in either direction, and waits for an answer. */
   private async synchronise(leftMs: TimeLeft): Promise<boolean> {
     while (leftMs() > 0) {
       try {
-        this.connection().reset();
-        await this.call('guest-sync-delimited', Math.min(SYNC_TIMEOUT_MS, leftMs()), { id: randomInt(2 ** 31) });
+        const args = { id: randomInt(2 ** 31) };
+        await this.socket.call('guest-sync-delimited', args, Math.min(SYNC_TIMEOUT_MS, leftMs()), true);
         this.hasAnswered = true;
         return true;
       } catch {
-        this.assertOpen();
+        this.socket.assertOpen();
         await sleep(Math.min(RECONNECT_PAUSE_MS, leftMs()));
       }
     }

@@ -1,4 +1,4 @@
-// QEMU's monitor and its guest agent speak the same language over a Unix socket: one JSON object a line, and replies
+// QEMU's monitor and its guest agent speak the same language over a Unix socket: JSON objects, and one-line replies
 // that echo the id of their request. A guest is not trusted, so whatever is not such a line is dropped.
 import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
@@ -92,7 +92,8 @@ export class JsonSocket {
       };
       const timer = setTimeout(() => settle(new Error(`no answer to ${command} in ${timeoutMs} ms`)), timeoutMs);
       this.waiting.set(id, settle);
-      this.socket.write(`${JSON.stringify({ [how]: command, arguments: args, id })}\n`);
+      // Nothing follows it. A guest agent that still has a newline to read when it answers drops the answer.
+      this.socket.write(JSON.stringify({ [how]: command, arguments: args, id }));
     });
   }
 

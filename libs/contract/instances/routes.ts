@@ -51,6 +51,15 @@ export const instanceRoutes = {
     body: 'ExecRequest',
     response: 'ExecView',
   }),
+  pushFile: members.put('/v1/instances/:ref/files', 'Write a file in a running guest, whole or not at all', {
+    query: 'PushQuery',
+    body: 'bytes',
+    response: 'GuestFileView',
+  }),
+  pullFile: members.get('/v1/instances/:ref/files', 'Read a file in a running guest', {
+    query: 'PullQuery',
+    response: 'bytes',
+  }),
   monitor: admins.post('/v1/instances/:ref/monitor', "Send a QMP command to a guest's QEMU. This is logged", {
     query: 'ProjectQuery',
     body: 'MonitorRequest',

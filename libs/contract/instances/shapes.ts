@@ -208,6 +208,9 @@ export class ExecRequest {
   @Needs(is.listOf(is.text(65_536), 1024, 1), 'The program and its arguments; no shell reads them')
   readonly command!: readonly string[];
   @Accepts(is.integer(1, 600), 'How long to wait, boot included; 60 by default') readonly timeoutSeconds?: number;
+  @Accepts(is.anyText, 'Its standard input, of at most 8 MiB') readonly stdin?: string;
+  @Accepts(is.oneOf(['utf8', 'base64']), 'Of `stdin`, and of `stdout` and `stderr` in the answer; utf8 by default')
+  readonly encoding?: 'utf8' | 'base64';
 }
 
 export class InstanceQuery extends ProjectQuery {
@@ -329,7 +332,7 @@ export class Explanation {
 
 export class ExecView {
   @Has(is.integer(-(2 ** 31), 2 ** 32), 'Its exit status, or 128 plus its signal') readonly exitCode!: number;
-  @Has(is.anyText, 'Read as UTF-8') readonly stdout!: string;
-  @Has(is.anyText, 'Read as UTF-8') readonly stderr!: string;
+  @Has(is.anyText, "In the request's `encoding`") readonly stdout!: string;
+  @Has(is.anyText, "In the request's `encoding`") readonly stderr!: string;
   @Has(is.flag, 'Either was cut at 256 KiB') readonly truncated!: boolean;
 }

@@ -12,6 +12,7 @@ export * from '../hosts/failover-shapes';
 export * from '../hosts/shapes';
 export * from '../images/shapes';
 export * from '../imports/shapes';
+export * from '../instances/file-shapes';
 export * from '../instances/inventory-shapes';
 export * from '../instances/part-shapes';
 export * from '../instances/screen-shapes';

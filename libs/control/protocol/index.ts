@@ -13,4 +13,5 @@ export * from './short-forms';
 export * from './slot';
 export * from './spec';
 export * from './streams';
+export * from './transfers';
 export * from './subjects';

@@ -2,12 +2,14 @@
 import { z } from 'zod';
 import { endpointSchema, idSchema, migrationKeySchema } from './fields';
 import { importPurposeSchemas } from './imports';
+import { transferPurposeSchemas } from './transfers';
 
 /** One with a `run` counts against the limit of that instance. */
 const streamPurposeSchema = z.discriminatedUnion('purpose', [
   /** Sends back what it gets, to show that the gateway reaches the host. */
   z.object({ purpose: z.literal('echo') }),
   ...importPurposeSchemas,
+  ...transferPurposeSchemas,
   z.object({ purpose: z.literal('console'), run: idSchema, cursor: z.string().nullable() }),
   /** Carries RFB, to and from QEMU's VNC server. */
   z.object({ purpose: z.literal('screen'), run: idSchema }),

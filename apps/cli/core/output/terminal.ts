@@ -3,7 +3,7 @@ import type { Tone } from '#libs/notation';
 import type { Env } from '../environment';
 import { type Line, mapText, render, renderJson, renderOutput } from './text';
 
-export type Stream = Readonly<{ write: (text: string) => unknown; isTTY?: boolean; columns?: number }>;
+export type Stream = Readonly<{ write(text: string | Buffer): unknown; isTTY?: boolean; columns?: number }>;
 
 const { green, yellow, red, dim, bold } = createColors(true);
 const COLOURS = { good: green, busy: yellow, bad: red, faint: dim, strong: bold };
@@ -46,9 +46,9 @@ export class Terminal {
   }
 
   /** A guest's own output. A file or a pipe gets it untouched, and a terminal as plain text. */
-  passThrough(stdout: string, stderr = ''): void {
-    this.write(this.out, this.out.isTTY ? renderOutput(stdout) : stdout);
-    this.write(this.err, this.err.isTTY ? renderOutput(stderr) : stderr);
+  passThrough(stdout: string | Buffer, stderr: string | Buffer = ''): void {
+    this.write(this.out, this.out.isTTY ? renderOutput(String(stdout)) : stdout);
+    this.write(this.err, this.err.isTTY ? renderOutput(String(stderr)) : stderr);
   }
 
   /** One live line on a terminal, until other output. Elsewhere a line for each change, at least `spacingMs` apart. */
@@ -71,7 +71,7 @@ export class Terminal {
     this.err.write(ERASE_LINE + (line.length > room ? `${line.slice(0, room - 1)}…` : line));
   }
 
-  private write(stream: Stream, text: string): void {
+  private write(stream: Stream, text: string | Buffer): void {
     if (this.live) this.err.write(ERASE_LINE);
     clearInterval(this.live);
     this.live = undefined;

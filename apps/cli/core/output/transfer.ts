@@ -1,4 +1,5 @@
 import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
 import { aside, bytes, UsageError } from '#libs/notation';
 import { codeOf } from '#libs/runtime';
 import type { Source } from '../input/files';
@@ -19,6 +20,15 @@ export function withProgress({ stream, sizeBytes }: Source, terminal: Terminal, 
     terminal.progress(next);
   }
   return Readable.from(counted(), { objectMode: false });
+}
+
+/** A guest chose these bytes, so a terminal gets them as plain text. */
+export async function toStdout(terminal: Terminal, { stream }: Source): Promise<void> {
+  if (!process.stdout.isTTY) {
+    terminal.passThrough('');
+    return pipeline(stream, process.stdout, { end: false });
+  }
+  for await (const text of stream.setEncoding('utf8') as AsyncIterable<string>) terminal.passThrough(text);
 }
 
 /** Whether a download broke off, at the gateway's end or at its reader's. */

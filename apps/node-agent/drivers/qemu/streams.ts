@@ -1,8 +1,9 @@
 // What a host does with each kind of stream that a gateway opens.
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { HostEnd } from '#libs/byte-stream';
 import type { PurposeOf, StreamPurpose } from '#libs/control';
-import { serveConsole } from '../../guest-channel';
+import { encodeResult, execWithInput, pull, push, serveConsole } from '../../guest-channel';
 import type { Guest, GuestHost } from './guest/guest';
 import type { LaunchParts } from './guest/launch';
 import { pressKeys, serveScreen } from './guest/screen';
@@ -23,6 +24,12 @@ const HANDLERS: { readonly [N in Name]: Handler<N> } = {
   echo: (_purpose, stream) => pipeline(stream, stream),
   'import-file': (purpose, stream, { host }) => host.storage.imports.receive(purpose, stream),
   'import-state': (purpose, _stream, { host }) => host.storage.imports.state(purpose),
+  push: (purpose, stream, { guest }) => push(guest(purpose.run).channel.agent, purpose, stream),
+  pull: (purpose, stream, { guest }) => pull(guest(purpose.run).channel.agent, purpose, stream),
+  exec: async (purpose, stream, { guest }) => {
+    const input = await buffer(stream.iterator({ destroyOnReturn: false }));
+    return encodeResult(await execWithInput(guest(purpose.run).channel.agent, purpose, input));
+  },
   console: ({ run, cursor }, stream, { guest, host }) => {
     const { record, channel } = guest(run);
     return serveConsole(stream, channel.console, host.consoles, host.storage.consoleLogOf(record), cursor);

@@ -108,6 +108,7 @@ export class GuestReconciler {
   onEvent(event: string): void {
     const { boot, spec } = this.record;
     if (event === 'RESUME' && (boot ?? spec.resume ?? spec.incoming)) void this.qemu.channel.agent.setTime();
+    if (event === 'RESET') this.qemu.channel.agent.noteReset();
     // Its crash kernel saves a dump, and then reboots it.
     if (event === 'GUEST_CRASHLOADED') this.qemu.note({ reboots: rebootsAfter(this.record, 'panic', Date.now()) });
     this.outgoing.onEvent(event);
