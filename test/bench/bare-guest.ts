@@ -50,6 +50,12 @@ async function withPaths(arg: string, pid: number): Promise<string> {
   return plain;
 }
 
+/** What QEMU reads from its folder. */
+async function copyInputs(from: string, to: string): Promise<void> {
+  for (const name of [RUN_FILES.seed, RUN_FILES.watchdogTable])
+    await cp(join(from, name), join(to, name), { recursive: true });
+}
+
 export class BareGuest {
   /** The one that has the guest, then any target. */
   private readonly processes: Qemu[] = [];
@@ -63,7 +69,7 @@ export class BareGuest {
   /** Takes the command line and the seed of a guest that drover booted. It can boot once that one has stopped. */
   static async like(pid: number, scratch: string): Promise<BareGuest> {
     const [program = '', ...args] = (await readFile(`/proc/${pid}/cmdline`, 'utf8')).split('\0').slice(0, -1);
-    await cp(`/proc/${pid}/cwd/${RUN_FILES.seed}`, join(scratch, RUN_FILES.seed), { recursive: true });
+    await copyInputs(`/proc/${pid}/cwd`, scratch);
     const unheld = await Promise.all(args.filter((arg) => arg !== '-S').map((arg) => withPaths(arg, pid)));
     return new BareGuest(scratch, program, unheld);
   }
@@ -112,7 +118,7 @@ export class BareGuest {
 
   private async launch(extra: readonly string[]): Promise<Qemu> {
     const folder = await mkdtemp(join(this.scratch, 'run-'));
-    await cp(join(this.scratch, RUN_FILES.seed), join(folder, RUN_FILES.seed), { recursive: true });
+    await copyInputs(this.scratch, folder);
     const child = spawn(this.program, [...this.args, ...extra], {
       cwd: folder,
       stdio: ['ignore', 'ignore', 'inherit'],

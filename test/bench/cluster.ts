@@ -31,9 +31,9 @@ export async function readClusterFile(dir: string): Promise<Access> {
 export const runDrover = (...args: string[]): Promise<unknown> => promisify(execFile)(DROVER, args);
 
 /** Resolves when `drover up` says that it is ready. */
-export async function startUp(dir: string, flags: readonly string[]): Promise<BenchCluster> {
+export async function startUp(dir: string, flags: readonly string[], program = DROVER): Promise<BenchCluster> {
   const args = ['up', '--dir', dir, '--listen', '127.0.0.1:0', ...flags];
-  const up = spawn(DROVER, args, { stdio: ['ignore', 'pipe', 'inherit'] });
+  const up = spawn(program, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   const ready = new Promise((resolve) => {
     createInterface(up.stdout).on('line', (line) => line.startsWith('drover is ready') && resolve(true));
   });
@@ -45,10 +45,11 @@ export async function startUp(dir: string, flags: readonly string[]): Promise<Be
 export async function withCluster<T>(
   flags: readonly string[],
   work: (cluster: BenchCluster) => Promise<T>,
+  program = DROVER,
 ): Promise<T> {
   const dir = await mkdtemp(join(tmpdir(), 'drover-bench-'));
   try {
-    return await work(await startUp(dir, flags));
+    return await work(await startUp(dir, flags, program));
   } finally {
     await runDrover('down', '--dir', dir);
     await rm(dir, { recursive: true });
