@@ -2,7 +2,7 @@
 import type { System } from '#libs/instance-fields';
 import type { Found, FoundDisk, FoundNic } from './hardware';
 import { bounded, type FileReference, quoted, refusalAt } from './machine';
-import { bytesOf, isNo, isYes, powerOf, requireX86, systemOf, wholeNumber } from './values';
+import { bytesOf, isNo, isYes, namesUefi, powerOf, requireX86, systemOf, wholeNumber } from './values';
 import type { Element } from './xml';
 
 const DROPPED: Readonly<Record<string, string>> = {
@@ -127,7 +127,7 @@ export function readLibvirt(domain: Element): Found {
     memoryBytes: memory && memoryBytesOf(memory),
     os: systemIn(domain),
     uefi:
-      domain.first('os')?.attribute('firmware') === 'efi' ||
+      namesUefi(domain.first('os')?.attribute('firmware'), (domain.first('os') ?? domain).place) ||
       loader?.attribute('type') === 'pflash' ||
       /ovmf|edk2/i.test(loader?.text ?? ''),
     secureBoot: hasSecureBoot(domain),

@@ -2,7 +2,7 @@
 import type { Found, FoundDisk, FoundNic } from './hardware';
 import { type Place, quoted, refusalAt } from './machine';
 import { keysLike, parseSettings, type Settings } from './settings';
-import { bytesOf, isYes, MIB, powerOf, requireX86, systemOf, wholeNumber } from './values';
+import { bytesOf, isYes, MIB, namesUefi, powerOf, requireX86, systemOf, wholeNumber } from './values';
 
 const SETTING = /^([a-z][\w.-]*)\s*:(.*)$/is;
 const SECTION = /^\s*\[(.*)\]\s*$/;
@@ -143,7 +143,7 @@ export function readProxmox(text: string, file: string): Found {
     cores: coresOf(settings),
     memoryBytes: MIB * wholeNumber(memory.get('current') ?? DEFAULT_MEMORY, 'memory', memory.place),
     os: systemOf(settings.get('ostype')?.value),
-    uefi: settings.get('bios')?.value === 'ovmf',
+    uefi: namesUefi(settings.get('bios')?.value, settings.get('bios')?.place ?? { file }),
     secureBoot: isYes(optionsOf(settings, 'efidisk0').get('pre-enrolled-keys')),
     tpm: settings.has('tpmstate0'),
     disks: own.filter((drive) => !isCdrom(drive)).map((drive) => diskOf(drive, settings)),

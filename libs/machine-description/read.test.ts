@@ -172,6 +172,7 @@ test.each<[string, Edit, object]>([
     ['virtio=BC', 'model=vmxnet3,macaddr=BC'],
     { nicModel: 'e1000e', nics: [{ mac: 'bc:24:11:5e:7a:01' }, {}] },
   ],
+  ['proxmox.conf', ['bios: ovmf', 'bios: OVMF'], { firmware: 'uefi' }],
   ['proxmox.conf', ['keys=1', 'keys=0'], { secureBoot: false }],
   [
     'proxmox.conf',
@@ -239,6 +240,7 @@ test.each<[string, Edit, string]>([
   ['libvirt.xml', ["<source dev='/dev/vg0/mail-spool'/>", ''], 'line 21: the disk "vda" names no file'],
   ['libvirt.xml', ["<boot order='1'/>", "<encryption format='luks'/>"], 'the disk "sda" is encrypted'],
   ['libvirt.xml', [/device='disk'/g, "device='floppy'"], 'libvirt.xml: the machine has no disk'],
+  ['proxmox.conf', ['bios: ovmf', 'bios: ovmf.'], 'line 3: "ovmf." is not a firmware'],
   ['proxmox.conf', ['cores: 3', 'cores 3'], 'proxmox.conf, line 5: expected "key: value", not "cores 3"'],
   ['proxmox.conf', ['memory: 6144', 'memory: 6G'], 'line 11: memory must be a whole number above 0, not "6G"'],
   ['proxmox.conf', ['memory: 6144', 'memory: 6,144'], 'line 11: memory must be one number'],

@@ -22,6 +22,13 @@ export const powerOf = (letter: string): number => 'bkmgtpe'.indexOf(letter.toLo
 export const isYes = (text: string | undefined): boolean => /^(true|yes|on|1)$/i.test(text ?? '');
 export const isNo = (text: string | undefined): boolean => /^(false|no|off|0)$/i.test(text ?? '');
 
+/** An unknown word is refused, since a guest with the wrong firmware does not boot. */
+export function namesUefi(word: string | undefined, place: Place): boolean {
+  if (word === undefined || /^(sea)?bios$/i.test(word)) return false;
+  if (/^(u?efi|ovmf)$/i.test(word)) return true;
+  throw refusalAt(place, `${quoted(word)} is not a firmware that drover knows`);
+}
+
 /** In lower case with colons, if it is one that a NIC can have. */
 export function macOf(text: string): string | undefined {
   const parts = /[:-]/.test(text) ? text.split(/[:-]/) : (text.match(/..?/g) ?? []);

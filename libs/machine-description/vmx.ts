@@ -2,7 +2,7 @@
 import type { Found, FoundDisk, FoundNic } from './hardware';
 import { refusalAt } from './machine';
 import { keysLike, parseSettings, type Settings } from './settings';
-import { isNo, isYes, MIB, requireX86, systemOf, uuidInVmwareGuest, wholeNumber } from './values';
+import { isNo, isYes, MIB, namesUefi, requireX86, systemOf, uuidInVmwareGuest, wholeNumber } from './values';
 
 const SETTING = /^([\w.:/@-]+)\s*=(.*)$/s;
 
@@ -78,7 +78,7 @@ export function readVmx(text: string, file: string): Found {
     cores: countOf(settings, 'numvcpus') ?? 1,
     memoryBytes: memoryMiB && memoryMiB * MIB,
     os: systemOf(get('guestos')),
-    uefi: get('firmware')?.toLowerCase() === 'efi',
+    uefi: namesUefi(get('firmware'), settings.get('firmware')?.place ?? { file }),
     secureBoot: isYes(get('uefi.secureboot.enabled')),
     tpm: isYes(get('vtpm.present')),
     disks: drives.filter((drive) => !isCdrom(drive)).map((drive) => diskOf(settings, drive, file)),

@@ -1,6 +1,6 @@
 // What the standard has no place for, and each maker writes in its own way. Each function gives what it finds.
 import type { Found, FoundNic } from '../hardware';
-import { isNo, isYes, requireX86, systemOf, uuidInVmwareGuest, uuidOf } from '../values';
+import { isNo, isYes, namesUefi, requireX86, systemOf, uuidInVmwareGuest, uuidOf } from '../values';
 import type { Element } from '../xml';
 import { sectionsOf } from './items';
 
@@ -14,7 +14,7 @@ export function vmwareExtras(hardware: Element): Extras {
   const uuid = get('uuid') ?? get('uuid.bios');
   return {
     uuid: uuid && uuidInVmwareGuest(uuid, version === undefined ? undefined : Number(version)),
-    uefi: /^u?efi$/i.test(get('firmware') ?? ''),
+    uefi: namesUefi(get('firmware'), hardware.place),
     secureBoot: isYes(get('bootoptions.efisecurebootenabled')) || isYes(get('uefi.secureboot.enabled')),
   };
 }
