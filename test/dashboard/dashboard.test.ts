@@ -7,6 +7,7 @@ import { Tab } from '../support/browser';
 import { cliOf } from '../support/cli';
 import { sharedCluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
+import { makeDataIso } from '../support/isos';
 import { drover } from '../support/program';
 
 const MARKUP = '<img src=x onerror=alert(1)><b>bold</b>';
@@ -331,6 +332,36 @@ test('events come as they happen, and by type', async () => {
   await tab.sees('at: must be', tab.page.getByRole('main'));
   await tab.press('Back to now');
   expect(await tab.page.locator('[type=range]:focus').count()).toBe(1);
+});
+
+test("the form makes a blank guest with a CD and its system's hardware, which is then changed", async () => {
+  await ok('image upload setup', await makeDataIso(cluster.scratch, 'setup'));
+  await tab.visit('/instances');
+  await tab.follow('Create instance');
+  const field = (label: string) => tab.page.getByLabel(label, { exact: true });
+  await field('Name').fill('fresh');
+  await field('Image').selectOption({ label: 'None: install from a CD' });
+  await field('CD').selectOption({ label: 'setup' });
+  await field('System').selectOption({ label: 'Other' });
+  await field('Disk').fill('64M');
+  await tab.page.locator('summary', { hasText: 'Hardware' }).click();
+  await field('NIC model').selectOption('virtio');
+  await isAccessible();
+  await tab.press('Create');
+  await tab.isIn('running');
+  await cluster.api.shows('/v1/instances/fresh', { image: null, cdroms: ['setup'], diskMiB: 64 });
+  await tab.sees('BIOS, sata disks, virtio NICs');
+
+  await tab.confirm('Change hardware', async (dialog) => {
+    await dialog.getByLabel('Add a NIC on').selectOption('default');
+    await dialog.getByLabel('Disk bus').selectOption('scsi');
+  });
+  const { nics } = await cluster.api.shows('/v1/instances/fresh', {
+    pendingChanges: [expect.objectContaining({ field: 'diskBus', applied: 'sata', wanted: 'scsi' })],
+  });
+  expect(nics).toHaveLength(2);
+  await tab.sees('Pending changes');
+  await cluster.api.ok('POST', '/v1/instances/fresh/stop', { force: true });
 });
 
 test('no view is wider than a narrow screen', async () => {

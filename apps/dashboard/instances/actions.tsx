@@ -7,6 +7,7 @@ import { ChoiceField, FlagField, type Values } from '../parts/form';
 import { type Address, addressOf } from '../shell/scope';
 import { purging, TrashTerms } from '../trash/terms';
 import { PoolField } from '../volumes/fields';
+import { ChangeHardware } from './change-hardware';
 import { Clone, Rename } from './clone-and-rename';
 import { changesIn, HostField, SettingFields, SizeFields } from './fields';
 
@@ -114,13 +115,14 @@ export function InstanceActions({ instance }: Readonly<{ instance: InstanceView 
         route={routes.changeInstance}
         label="Change"
         question={`Change ${name}`}
-        effect={hasNoRun ? undefined : 'To change its size, stop it.'}
+        effect={hasNoRun ? undefined : 'More cores and memory are added at once. Less waits for its next start.'}
         request={(values) => ({ ...address, body: values.onlyTouched(changesIn(values)) })}
       >
-        {hasNoRun && <SizeFields of={instance} />}
+        <SizeFields of={instance} />
         {hasNoRun && <HostField of={instance} />}
         <SettingFields of={instance} />
       </Action>
+      <ChangeHardware instance={instance} />
       <Clone instance={instance} />
       <Rename instance={instance} />
       <Action

@@ -2,20 +2,23 @@ import type { ReactNode } from 'react';
 import { useNavigate } from 'react-router';
 import { type CreateInstanceRequest, type ImageView, routes } from '#libs/contract';
 import { parseForward } from '#libs/notation';
-import { useHosts, useList } from '../live/reads';
-import { ChoiceField, Form, LinesField, TextField, type Values } from '../parts/form';
+import { useList } from '../live/reads';
+import { Form, LinesField, TextField, type Values } from '../parts/form';
 import { instancePath, ScopedLink } from '../parts/links';
 import { Empty, Loaded, Page } from '../parts/page';
 import { useSession } from '../session/session';
 import { useScope } from '../shell/scope';
 import { PoolField } from '../volumes/fields';
-import { HostField, SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
+import { HostField, NetworkField, SettingFields, settingsIn, SizeFields, sizeIn } from './fields';
+import { HardwareFields, hardwareIn, SystemField } from './hardware-fields';
+import { CdField, ImageField, sourceIn } from './source-fields';
 
 function requestIn(values: Values): CreateInstanceRequest {
-  const [image, network, count] = [values.text('image'), values.text('nics'), values.number('count')];
+  const [network, count] = [values.text('nics'), values.number('count')];
   return {
     name: values.text('name') ?? '',
-    ...(image === undefined ? { driver: 'sim' } : { image }),
+    ...sourceIn(values),
+    ...hardwareIn(values),
     ...sizeIn(values),
     ...settingsIn(values),
     count: count === 1 ? undefined : count,
@@ -29,19 +32,12 @@ function requestIn(values: Values): CreateInstanceRequest {
 }
 
 function MoreFields({ project }: Readonly<{ project: string }>): ReactNode {
-  const networks = useList(routes.listNetworks).data ?? [];
-  const others = networks.filter(({ name, projects }) => name !== 'default' && (projects?.includes(project) ?? true));
   return (
     <details>
       <summary>More options</summary>
       <div className="fields">
         <TextField name="count" label="Count" type="number" defaultValue={1} hint="More than 1 are numbered" />
-        <ChoiceField name="nics" label="Network">
-          <option value="">default</option>
-          {others.map(({ name }) => (
-            <option key={name}>{name}</option>
-          ))}
-        </ChoiceField>
+        <NetworkField name="nics" label="Network" project={project} blank="default" />
         <PoolField name="storage" label="Storage" blank="As it needs" />
         <HostField />
         <SettingFields />
@@ -61,8 +57,6 @@ function CreateForm({ project, images }: Readonly<{ project: string; images: rea
   const { client } = useSession();
   const { linkTo } = useScope();
   const navigate = useNavigate();
-  const drivers = new Set(useHosts().data?.flatMap((host) => host.drivers));
-  const isAllSimulated = drivers.has('sim') && !drivers.has('qemu');
 
   async function send(values: Values): Promise<void> {
     const body = requestIn(values);
@@ -75,22 +69,19 @@ function CreateForm({ project, images }: Readonly<{ project: string; images: rea
       <Form submit="Create" send={send} cancel={() => void navigate(linkTo('/instances'))}>
         <div className="fields">
           <TextField name="name" label="Name" hint={'Letters, digits, "-" and "."'} autoFocus required />
-          <ChoiceField
-            key={String(isAllSimulated)}
-            name="image"
-            label="Image"
-            defaultValue={isAllSimulated ? '' : undefined}
-          >
-            {images.map((image) => (
-              <option key={image.id} value={image.id}>
-                {image.name}
-              </option>
-            ))}
-            <option value="">None: only simulate it</option>
-          </ChoiceField>
+          <ImageField images={images} />
+          <CdField name="cdroms" label="CD" images={images} />
+          <SystemField />
           <TextField name="forwards" label="Forwarded ports" hint="Such as 22, 8080:80 or 53/udp" />
           <SizeFields />
         </div>
+        <details>
+          <summary>Hardware</summary>
+          <div className="fields">
+            <HardwareFields />
+            <CdField name="secondCd" label="Second CD" images={images} />
+          </div>
+        </details>
         <MoreFields project={project} />
       </Form>
     </div>

@@ -1,20 +1,26 @@
 // The fields that creating an instance and changing one have in common.
 import { type ReactNode, useState } from 'react';
-import type { ChangeInstanceRequest, InstanceTemplate, InstanceView } from '#libs/contract';
+import { type ChangeInstanceRequest, type InstanceTemplate, type InstanceView, routes } from '#libs/contract';
 import { DEFAULT_SPEC } from '#libs/instance-fields';
 import { parsePair, parseSizeMiB } from '#libs/notation';
-import { FlagField, LinesField, TextField, type Values } from '../parts/form';
+import { useList } from '../live/reads';
+import { ChoiceField, FlagField, LinesField, TextField, type Values } from '../parts/form';
 
 type Props = Readonly<{ of?: InstanceView }>;
 
-const sizeText = (sizeMiB: number): string => (sizeMiB % 1024 === 0 ? `${sizeMiB / 1024}G` : `${sizeMiB}M`);
+export const sizeText = (sizeMiB: number): string => (sizeMiB % 1024 === 0 ? `${sizeMiB / 1024}G` : `${sizeMiB}M`);
 
 export function SizeFields({ of }: Props): ReactNode {
-  const { cores, memoryMiB } = of ?? DEFAULT_SPEC;
   return (
     <>
-      <TextField name="cores" label="Cores" type="number" defaultValue={cores} />
-      <TextField name="memoryMiB" label="Memory" hint="Such as 512M or 2G" defaultValue={sizeText(memoryMiB)} />
+      <TextField name="cores" label="Cores" type="number" placeholder="Default" defaultValue={of?.cores} />
+      <TextField
+        name="memoryMiB"
+        label="Memory"
+        hint="Such as 512M or 2G"
+        placeholder="Default"
+        defaultValue={of && sizeText(of.memoryMiB)}
+      />
       <TextField
         name="diskMiB"
         label="Disk"
@@ -34,6 +40,21 @@ export const sizeIn = (values: Values): InstanceTemplate => ({
 export const HostField = ({ of }: Props): ReactNode => (
   <TextField name="host" label="Host" hint="Pins it there. Blank for any" defaultValue={of?.pinnedHost ?? ''} />
 );
+
+type NetworkProps = Readonly<{ name: string; label: string; project: string; blank: string }>;
+
+export function NetworkField({ project, blank, ...field }: NetworkProps): ReactNode {
+  const networks = useList(routes.listNetworks).data ?? [];
+  const offered = networks.filter(({ name, projects }) => name !== blank && (projects?.includes(project) ?? true));
+  return (
+    <ChoiceField {...field}>
+      <option value="">{blank}</option>
+      {offered.map(({ name }) => (
+        <option key={name}>{name}</option>
+      ))}
+    </ChoiceField>
+  );
+}
 
 /** Whether a label would be read back from its line as it is. */
 const fitsLine = ([key, value]: readonly [string, string]): boolean =>

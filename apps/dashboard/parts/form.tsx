@@ -31,6 +31,10 @@ export class Values {
     return this.data.getAll(name).filter((value) => value instanceof File);
   }
 
+  choice<Choice extends string>(name: string, choices: readonly Choice[]): Choice | undefined {
+    return choices.find((choice) => choice === this.text(name));
+  }
+
   flag(name: string): boolean {
     return this.data.has(name);
   }
