@@ -96,7 +96,7 @@ describe.each(BUSES)('a guest on $bus, each test going on from the last', ({ bus
 
   test('sees that a disk has grown, after a look on SCSI and a reboot on SATA', async () => {
     await ok(`volume set ${bus}.b --size 16M`);
-    await inGuest(bus === 'scsi' ? `echo 1 >${inSys('b')}/device/rescan` : 'reboot');
+    await inGuest(bus === 'scsi' ? `echo 1 >${inSys('b')}/device/rescan` : 'reboot -d 2 >/dev/null 2>&1 &');
     await eventually(async () => expect(await inGuest(`cat ${inSys('b')}/size`)).toBe('32768'), 300_000);
   });
 
