@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
+import { within } from './limit';
 
 /** A way to a gateway that counts what clients send, and can hold them up after so many bytes. */
 export class Throttle {
@@ -39,7 +40,7 @@ export class Throttle {
   /** Resolves once a connection is held. Others pass. */
   holdAfter(moreBytes: number): Promise<unknown> {
     this.limit = this.sentBytes + moreBytes;
-    return once(this.server, 'held');
+    return within(once(this.server, 'held'), () => `${moreBytes} more bytes to be sent`);
   }
 
   cut(): void {

@@ -5,6 +5,7 @@ import { expected, parseSizeMiB } from '#libs/notation';
 import { verb, WAIT_INPUTS } from '../core';
 import { flag, option, pairs, rest, toggle } from '../core/input';
 import { parseChoice, parseInteger, parsePath, parseRef, parseText } from '../core/input/values';
+import { runImport } from './run';
 
 /** A source's name for a network may hold any character, and drover's holds no `=`. */
 function parseMapping(text: string): readonly [from: string, to: string] {
@@ -62,7 +63,7 @@ export const importInstance = verb({
     'instance import system.vhdx data.vhdx --name files --os windows --memory 8G',
     'instance import web-1.tar --name web-2',
   ],
-  run: async (session, values) => (await import('./run.js')).runImport(session, values),
+  run: (session, values) => runImport(session, values),
 });
 
 export const importVolume = verb({
@@ -76,5 +77,5 @@ export const importVolume = verb({
     ...SHARED_INPUTS,
   },
   examples: ['volume import data.vmdk', 'volume import disk.raw.xz --name data --pool shared'],
-  run: async (session, values) => (await import('./run.js')).runImport(session, { ...values, volume: true }),
+  run: (session, values) => runImport(session, { ...values, volume: true }),
 });

@@ -184,7 +184,7 @@ test('a repeat finds its upload, with any new wishes, and changed files begin an
   const first = world.job.id;
   world.begin({ cores: 3 });
   expect(world.job).toMatchObject({ id: first, work: { import: { wishes: { cores: 3 } } } });
-  expect(world.begin({}, { fingerprint: 'two' })).toEqual([]);
+  expect(world.begin({}, { fingerprint: 'two' })).toEqual(['host.purging']);
   expect(world.job.id).not.toBe(first);
   expect(world.cluster.jobs.get(first)?.state).toBe('cancelled');
   expect(world.purges).toEqual([`${first}-files`]);
