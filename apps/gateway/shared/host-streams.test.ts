@@ -25,8 +25,8 @@ afterAll(async () => {
 
 const offer = (near?: string[]) => server.offer(undefined, (stream) => pipeline(stream, stream), near);
 
-const nowhere = async () => ({
-  stream: { address: '127.0.0.1', port: await freePort('127.0.0.1'), key: '0'.repeat(64) },
+const nowhere = async (address: string) => ({
+  stream: { address, port: await freePort(address), key: '0'.repeat(64) },
 });
 
 const gatewayWith = (answer: (call: Call, host: string) => unknown) =>
@@ -38,7 +38,11 @@ test.each([
   [() => undefined, 'unavailable', /^the host h1 does not answer$/],
   [() => ({ error: UNKNOWN_CALL }), 'conflict', /^the agent of the host h1 is too old/],
   [() => ({ full: 'an instance takes 64' }), 'too-many-requests', /^an instance takes 64 consoles/],
-  [nowhere, 'unavailable', /^the gateway cannot reach the host h1 at 127\.0\.0\.1:\d+: ECONNREFUSED$/],
+  [
+    () => nowhere('127.0.0.1'),
+    'unavailable',
+    /^the gateway cannot reach the host h1 at 127\.0\.0\.1:\d+: ECONNREFUSED$/,
+  ],
 ])('fault %# is told by its cause', (answer, code, message) =>
   expect(openOn(gatewayWith(answer))).rejects.toMatchObject({ code, message: expect.stringMatching(message) }),
 );
@@ -48,7 +52,7 @@ test("a gateway that cannot reach a host's own address gets one on a network tha
   const streams = gatewayWith((call) => {
     const isNear = 'near' in call && call.near !== undefined;
     asked.push(isNear ? 'near' : 'own');
-    return isNear ? offer(['127.0.0.9']) : nowhere();
+    return isNear ? offer(['127.0.0.9']) : nowhere('127.0.0.2');
   });
   for (const word of ['one', 'two']) expect(await text((await openOn(streams)).end(word))).toBe(word);
   expect(asked).toEqual(['own', 'near', 'near']);
@@ -68,7 +72,11 @@ test('a caller has only so many streams, and one that failed to open is not amon
 });
 
 test('a diagnosis names the hosts that answer and yet cannot be reached', async () => {
-  const answers: Record<string, () => unknown> = { good: offer, walled: nowhere, silent: () => undefined };
+  const answers: Record<string, () => unknown> = {
+    good: offer,
+    walled: () => nowhere('127.0.0.1'),
+    silent: () => undefined,
+  };
   const streams = gatewayWith((_, host) => answers[host]?.());
   expect(await findUnreachable(streams, Object.keys(answers), request)).toEqual({
     unreachableHosts: ['walled'],

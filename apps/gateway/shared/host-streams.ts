@@ -48,25 +48,26 @@ export class HostStreams {
    * published port, and it may be on a network for migrations alone. So it is then asked for one on a network that both share.
    */
   private async connect(host: string, purpose: StreamPurpose): Promise<GatewayEnd> {
-    const dial = async (near?: string[]): Promise<GatewayEnd> => this.dial(host, await this.ask(host, purpose, near));
-    let fault: unknown;
-    if (!this.reachedNearby.has(host)) {
-      try {
-        return await dial();
-      } catch (error) {
-        if (!(error instanceof HostUnreachable)) throw error;
-        fault = error;
-      }
+    if (this.reachedNearby.has(host)) return this.dialNearby(host, await this.ask(host, purpose, ownAddresses()));
+    const usual = await this.ask(host, purpose);
+    try {
+      return await this.dial(host, usual);
+    } catch (error) {
+      const nearby = await this.ask(host, purpose, ownAddresses());
+      if (nearby.address === usual.address) throw error;
+      return this.dialNearby(host, nearby);
     }
-    const stream = await dial(ownAddresses()).catch((error: unknown) => {
-      this.reachedNearby.delete(host);
-      throw fault ?? error;
-    });
-    this.reachedNearby.add(host);
-    return stream;
   }
 
-  private async ask(host: string, purpose: StreamPurpose, near: string[] | undefined): Promise<StreamOffer> {
+  private async dialNearby(host: string, offer: StreamOffer): Promise<GatewayEnd> {
+    this.reachedNearby.add(host);
+    return this.dial(host, offer).catch((error: unknown) => {
+      this.reachedNearby.delete(host);
+      throw error;
+    });
+  }
+
+  private async ask(host: string, purpose: StreamPurpose, near?: string[]): Promise<StreamOffer> {
     const answer = await this.platform.bus.call(host, { call: 'open-stream', for: purpose, near }, ANSWER_MS);
     const refusal = answerSchemas.error.safeParse(answer).data?.error;
     if (refusal === UNKNOWN_CALL)
