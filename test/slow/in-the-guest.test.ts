@@ -41,7 +41,9 @@ beforeAll(async () => {
 });
 
 test('a push and a pull go on through a migration', async () => {
-  const push = shell.start(`{ head -c 20M big; ${gate('moved')}; tail -c 4M big; } | drover instance push web - /srv/big`);
+  const push = shell.start(
+    `{ head -c 20M big; ${gate('moved')}; tail -c 4M big; } | drover instance push web - /srv/big`,
+  );
   await draftHasBytes();
   await migrate();
   open('moved');
@@ -78,7 +80,8 @@ test('a full disk is named, and the old file stays', async () => {
 });
 
 test('a folder goes in and comes out with its modes and links', async () => {
-  const list = (folder: string) => shell.ok(`cd ${folder}; find . -mindepth 1 -printf '%p %y %m %l\\n' | sort; cat a/*`);
+  const list = (folder: string) =>
+    shell.ok(`cd ${folder}; find . -mindepth 1 -printf '%p %y %m %l\\n' | sort; cat a/*`);
   await shell.ok(`mkdir -p site/a site/empty; echo hi >'site/a/é x'; : >site/none; chmod 700 site/a/*; ln -s /etc site/l
     drover instance push web -r site /opt; drover instance pull web -r /opt/site copy`);
   expect(await list('copy')).toBe(await list('site'));

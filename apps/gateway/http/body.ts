@@ -37,15 +37,13 @@ function parseJson(bytes: Buffer): unknown {
 export async function readBody({ request: { route, raw, headers }, reply }: Exchange): Promise<unknown> {
   if (route?.body === 'bytes') return raw;
   const limit = maxBodyBytesOf(route);
-  const bytes = await getRawBody(raw, { length: headers['content-length'], limit }).catch(
-    (error: unknown) => {
-      // More of it may be on its way, and a caller that cannot send hears no answer.
-      reply.header('connection', 'close');
-      raw.resume();
-      const isTooLarge = (error as getRawBody.RawBodyError).type === 'entity.too.large';
-      throw isTooLarge ? bodyOver(limit) : invalid('body', 'was cut short');
-    },
-  );
+  const bytes = await getRawBody(raw, { length: headers['content-length'], limit }).catch((error: unknown) => {
+    // More of it may be on its way, and a caller that cannot send hears no answer.
+    reply.header('connection', 'close');
+    raw.resume();
+    const isTooLarge = (error as getRawBody.RawBodyError).type === 'entity.too.large';
+    throw isTooLarge ? bodyOver(limit) : invalid('body', 'was cut short');
+  });
   return parseJson(bytes);
 }
 

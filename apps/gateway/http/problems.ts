@@ -1,6 +1,14 @@
 import { STATUS_CODES } from 'node:http';
 import type { FastifyReply } from 'fastify';
-import { HEADERS, MAX_STDIN_BYTES, type Problem, PROBLEM_STATUS, type ProblemCode, type Route, routes } from '#libs/contract';
+import {
+  HEADERS,
+  MAX_STDIN_BYTES,
+  type Problem,
+  PROBLEM_STATUS,
+  type ProblemCode,
+  type Route,
+  routes,
+} from '#libs/contract';
 import { isRefused, type ReasonData, type Refusal, type Refused } from '#libs/domain';
 
 const MAX_BODY_BYTES = 1024 * 1024;

@@ -3,7 +3,14 @@ import { Controller } from '@nestjs/common';
 import { isBase64 } from 'class-validator';
 import type { ZodType } from 'zod';
 import { jsonBytes, MAX_MESSAGE_BYTES, Platform } from '#libs/bus';
-import { DEFAULT_WAIT_SECONDS, type ExecRequest, type ExecView, MAX_STDIN_BYTES, type MonitorView, routes } from '#libs/contract';
+import {
+  DEFAULT_WAIT_SECONDS,
+  type ExecRequest,
+  type ExecView,
+  MAX_STDIN_BYTES,
+  type MonitorView,
+  routes,
+} from '#libs/contract';
 import { answerSchemas, type Call, type PurposeOf } from '#libs/control';
 import { hostNamed, rootDiskOf } from '#libs/domain';
 import { ApiProblem, invalid } from '../http/problems';

@@ -34,7 +34,10 @@ async function output(agent: GuestAgent, command: readonly string[]): Promise<st
 export function entryIn(listing: string): Entry | undefined {
   const [, type, rights = '', user, group] = /^(\S)(\S{9})\S*\s+\d+\s+(\d+)\s+(\d+)\s/.exec(listing) ?? [];
   if (type === undefined) return undefined;
-  const mode = Number.parseInt(rights.replace(/./g, (right) => ('rwxst'.includes(right) ? '1' : '0')), 2);
+  const mode = Number.parseInt(
+    rights.replace(/./g, (right) => ('rwxst'.includes(right) ? '1' : '0')),
+    2,
+  );
   return { kind: type === '-' ? 'file' : type === 'd' ? 'folder' : 'other', mode, owner: `${user ?? 0}:${group ?? 0}` };
 }
 
@@ -58,7 +61,8 @@ const unix = (agent: GuestAgent): FileSystem => ({
 export function powerShell(code: string, values: readonly string[]): string[] {
   const base64 = (text: string): string => Buffer.from(text, 'utf16le').toString('base64');
   const variables = values.map(
-    (value, index) => `$${index} = [Text.Encoding]::Unicode.GetString([Convert]::FromBase64String('${base64(value)}'));`,
+    (value, index) =>
+      `$${index} = [Text.Encoding]::Unicode.GetString([Convert]::FromBase64String('${base64(value)}'));`,
   );
   const script = `${variables.join('')} try { ${code} } catch { [Console]::Error.Write($_.Exception.Message); exit 1 }`;
   return ['powershell.exe', '-NoProfile', '-NonInteractive', '-EncodedCommand', base64(script)];

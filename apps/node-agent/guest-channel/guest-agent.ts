@@ -113,7 +113,13 @@ export class GuestAgent {
   }
 
   /** One step of a file's transfer. These take turns, so that no number of transfers can crowd out a health check. */
-  transfer<T>(command: string, args: object, schema: z.ZodType<T>, timeoutMs: number, reset = this.nextReset): Promise<T> {
+  transfer<T>(
+    command: string,
+    args: object,
+    schema: z.ZodType<T>,
+    timeoutMs: number,
+    reset = this.nextReset,
+  ): Promise<T> {
     const leftMs = countDown(timeoutMs);
     const step = this.lastStep.then(async () => {
       reset.throwIfAborted();

@@ -34,6 +34,9 @@ export const measureBoot = (): Promise<object> =>
     const [nowMs = NaN, beforeMs] = await (checkout === undefined
       ? mediansOf([now])
       : withCluster(FLAGS, (before) => mediansOf([now, before]), join(checkout, 'bin', 'drover.js')));
-    const comparison = beforeMs && { beforeSeconds: seconds(beforeMs, 2), ratio: Number((nowMs / beforeMs).toFixed(2)) };
+    const comparison = beforeMs && {
+      beforeSeconds: seconds(beforeMs, 2),
+      ratio: Number((nowMs / beforeMs).toFixed(2)),
+    };
     return { seconds: seconds(nowMs, 2), ...(comparison || {}) };
   });
