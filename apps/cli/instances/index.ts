@@ -11,6 +11,7 @@ import { historyTable } from '../events/views';
 import { why } from '../events/why';
 import { protection } from '../failover';
 import { actions, wait } from './actions';
+import { eject, insert } from './cdroms';
 import { clone } from './clone';
 import { attach } from './console';
 import { create } from './create';
@@ -168,6 +169,8 @@ export const instance: Noun = {
     keys,
     ...actions,
     set,
+    insert,
+    eject,
     rename,
     clone,
     destroy,

@@ -1,6 +1,6 @@
 // Waits for the part of a change that a host applies live, and says what is left.
 import { type InstanceView, type PendingChangeView, routes } from '#libs/contract';
-import { changeOf } from '#libs/notation';
+import { aside, changeOf, progressOf } from '#libs/notation';
 import { Failure } from '#libs/runtime';
 import { poll, type Session, type WaitOptions } from '../core';
 
@@ -17,7 +17,9 @@ export function awaitChanges(session: Session, accepted: InstanceView, wait: Wai
     next: () => session.call(routes.getInstance, { ref: accepted.id }),
     progressOf(instance) {
       const underWay = pendingIn(instance).filter(isUnderWay);
-      return underWay.length === 0 ? undefined : `Changing ${underWay.map(changeOf).join(', ')}`;
+      return underWay.length === 0
+        ? undefined
+        : `Changing ${underWay.map(changeOf).join(', ')}${aside(progressOf(instance))}`;
     },
   });
 }
