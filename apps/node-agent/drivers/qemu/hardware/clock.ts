@@ -6,7 +6,7 @@ import type { Command } from '#libs/jail';
 
 /** Node gives no name, or one that it does not know itself, where `TZ` holds rules and not a name. */
 export function hostZone(): string {
-  const { timeZone = 'UTC' } = Intl.DateTimeFormat().resolvedOptions();
+  const { timeZone = 'UTC' }: Partial<Intl.ResolvedDateTimeFormatOptions> = Intl.DateTimeFormat().resolvedOptions();
   return checkZone(timeZone, 'TZ') ? 'UTC' : timeZone;
 }
 
