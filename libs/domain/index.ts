@@ -53,7 +53,7 @@ export { appliedSpecOf, heldSpecOf } from './entities/instance/applied';
 export { type PendingChange, pendingChangesOf } from './features/live/pending';
 export { bootMemoryMiB, MEMORY_SLOTS } from './values/growth';
 export { type ChangeOutcome, LIVE_FEATURE, LIVE_FIELDS, type LiveField } from './values/live-change';
-export { MAX_NICS, type NicPlace, placeNics } from './values/nic-places';
+export { MAX_NICS, MAX_SUBNETS, type NicPlace, placeNics } from './values/nic-places';
 export * from './entities/instance/compact';
 export { runsIn } from './entities/instance/events';
 export * from './entities/instance/files';

@@ -162,7 +162,7 @@ export class LiveHistory {
     for (const { mac, address } of has.nics) {
       const place = places.get(mac)!;
       const [, pci = '', ip] = place.split(' ');
-      expect(ip).toMatch(address ? `${address}/24` : /^10\.0\.\d\.15\/24$/);
+      expect(ip).toMatch(address ? `${address}/24` : /^10\.0\.\d+\.15\/24$/);
       expect(Object.values(devices)).toContain(pci.slice('0000:'.length));
       expect(place).toBe(this.seen.get(mac)?.replace('eth?', place.split(' ')[0]!) ?? place);
     }

@@ -39,6 +39,17 @@ test('a NIC that the guest does not let go of stays, with its address, until it 
   await history.destroy();
 });
 
+test('each of several user networks still leases its own address after a migration', async () => {
+  const history = new LiveHistory(cluster, lan, 'leases');
+  await history.create({ nics: [{}, {}, {}] });
+  await history.change({ removeNics: [history.wanted.nics[1]!.mac], addNics: [{}] });
+  await history.check();
+  await history.migrate();
+  await history.rebootInside();
+  await history.check();
+  await history.destroy();
+});
+
 test.each([
   ['e1000e and SATA', { nicModel: 'e1000e', diskBus: 'sata', memoryMiB: 256 }],
   ['UEFI and Secure Boot', { firmware: 'uefi', secureBoot: true, memoryMiB: 512 }],

@@ -8,7 +8,7 @@ import { readLeases } from './bridge/dhcp-leases';
 import { type Bridge, linkExists, listBridges, whyNoTaps } from './bridge/links';
 import { tapSteps } from './bridge/tap';
 import { TapRules } from './bridge/tap-rules';
-import { type BridgedNic, bridgedNicsOf, type Nic, nicArguments, nicsOf, possibleTapsOf } from './nics';
+import { type BridgedNic, bridgedNicsOf, type Nic, nicArguments, nicsOf, possibleTapsOf, type Spare } from './nics';
 import { CHECK_NETWORK, isCheckAddress } from './user/forwards';
 import { writeHostFilter } from './user/host-filter';
 
@@ -75,11 +75,15 @@ export class Networking {
   }
 
   /** Makes the run's taps. Gives QEMU's arguments for each NIC: its netdev, and its device. */
-  async prepare(run: Run, jailed?: Pick<JailedCommand, 'tap' | 'preload'>): Promise<string[]> {
+  async prepare(
+    run: Run,
+    jailed?: Pick<JailedCommand, 'tap' | 'preload'>,
+    spares: readonly Spare[] = [],
+  ): Promise<string[]> {
     const mayHaveUserNic = hasUserNic(run) || run.spec.hardware !== undefined;
     if (mayHaveUserNic && !this.options.isolateGuests) jailed?.preload(await ensureHelper('host-filter'));
     const bridges = bridgedNicsOf(run).length > 0 ? await this.makeTaps(run) : [];
-    return nicArguments(run, bridges, jailed?.tap);
+    return nicArguments(run, bridges, jailed?.tap, spares);
   }
 
   /** Makes the tap of a NIC that a run is to get. It has its rules before it is up. */

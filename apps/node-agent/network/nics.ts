@@ -54,6 +54,9 @@ export const bridgedNicsOf = (run: Run): BridgedNic[] => nicsOf(run).filter((nic
 
 const NIC_DRIVERS = { virtio: 'virtio-net-pci', e1000e: 'e1000e' } as const;
 
+/** A `user` network with no NIC, which stands where `subnet` would. user/back-ends.ts says why. */
+export type Spare = Readonly<{ id: string; subnet: number }>;
+
 /** Gives the descriptor as which QEMU will find a tap open. */
 export type PassTap = (tap: string) => number;
 
@@ -79,9 +82,22 @@ export function deviceOf(nic: Nic, spec: RunSpec, bridges: readonly Bridge[]): s
   return `${driver}${id},netdev=${netdevOf(nic)},${boot},mac=${nic.spec.mac}${mtuSetting(nic, spec, bridges)}`;
 }
 
-export function nicArguments(run: Run, bridges: readonly Bridge[], pass?: PassTap): string[] {
+export function nicArguments(
+  run: Run,
+  bridges: readonly Bridge[],
+  pass?: PassTap,
+  spares: readonly Spare[] = [],
+): string[] {
   const reach = (tap: string): string => (pass ? `fd=${pass(tap)}` : `ifname=${tap},script=no,downscript=no`);
   const backEnd = (nic: Nic): string =>
     nic.kind === 'user' ? userBackEndOf(nic) : `tap,id=${netdevOf(nic)},${reach(nic.tap)}`;
-  return nicsOf(run).flatMap((nic) => ['-netdev', backEnd(nic), '-device', deviceOf(nic, run.spec, bridges)]);
+  const [nics, places] = [nicsOf(run), nicPlacesOf(run.spec)];
+  const backEnds = [
+    ...nics.map((nic, index) => ({ options: backEnd(nic), subnet: places[index]?.subnet ?? 0 })),
+    ...spares.map(({ id, subnet }) => ({ options: `user,id=${id},restrict=on`, subnet })),
+  ];
+  return [
+    ...backEnds.sort((a, b) => a.subnet - b.subnet).flatMap(({ options }) => ['-netdev', options]),
+    ...nics.flatMap((nic) => ['-device', deviceOf(nic, run.spec, bridges)]),
+  ];
 }

@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { DISK_PORT_PATTERN, ENLIGHTENMENTS, MAX_NICS, MEMORY_SLOTS, MODEL_PATTERN, UUID_PATTERN } from '#libs/domain';
+import {
+  DISK_PORT_PATTERN,
+  ENLIGHTENMENTS,
+  MAX_NICS,
+  MAX_SUBNETS,
+  MEMORY_SLOTS,
+  MODEL_PATTERN,
+  UUID_PATTERN,
+} from '#libs/domain';
 import { idSchema, macSchema } from './fields';
 
 export const modelSchema = z.string().regex(MODEL_PATTERN);
@@ -13,13 +21,10 @@ const devicesSchema = z
     return new Set(addresses).size === addresses.length;
   }, 'two devices have one address');
 
-const nicNumberSchema = z
-  .int()
-  .min(0)
-  .max(MAX_NICS - 1);
+const below = (limit: number): z.ZodInt => z.int().nonnegative().lt(limit);
 
 const nicPlacesSchema = z
-  .array(z.object({ mac: macSchema, number: nicNumberSchema, subnet: nicNumberSchema.nullable() }))
+  .array(z.object({ mac: macSchema, number: below(MAX_NICS), subnet: below(MAX_SUBNETS).nullable() }))
   .max(MAX_NICS)
   .readonly();
 

@@ -139,7 +139,7 @@ export class QemuDriver implements Driver {
     const spawn = run.spec.ha ? (this.host.fencing?.spawner() ?? refuseWithoutLease) : spawnHeld;
     const guest = this.track(folder);
     guest.start({
-      prepare: (signal) => prepareLaunch(this.host, this.accelerator, guest, signal),
+      prepare: (signal) => prepareLaunch(this.host, this, guest, signal),
       unprepare: () => this.host.networking.release(run),
       spawn,
       awaitUnlocked: (signal, onLocked) => this.host.storage.awaitUnlocked(run.spec, signal, onLocked),

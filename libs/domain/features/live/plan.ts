@@ -10,7 +10,7 @@ import { dimmStepMiB, type Growth, MEMORY_SLOTS } from '../../values/growth';
 import { assignAddresses, isOnRootBus, nicDevice, type RecordedHardware } from '../../values/hardware';
 import type { Nic } from '../../values/instance-spec';
 import { LIVE_FIELDS, type LiveChange, type LiveField } from '../../values/live-change';
-import { MAX_NICS, placeNics } from '../../values/nic-places';
+import { MAX_NICS, MAX_SUBNETS, placeNics } from '../../values/nic-places';
 import { isOnUserNetwork } from '../networks/manage';
 
 export type Plan = Pick<LiveChange, 'value' | 'hardware'> | Readonly<{ waits: ReasonData }>;
@@ -88,6 +88,8 @@ function planNics(guest: Guest): Plan {
   const { wanted, applied } = guest;
   const fits = (nic: Nic): boolean => applied.nics.length < MAX_NICS && !applied.nics.some((own) => clash(own, nic));
   const added = wanted.nics.find(fits);
+  if (added && guest.isUser(added) && guest.hardware?.nics?.some(({ subnet }) => subnet === MAX_SUBNETS - 1))
+    return needsBoot('it has used up the subnets that can be added while it runs');
   if (added) return withNics(guest, [...applied.nics, added]);
   const removals = applied.nics.filter((nic) => !has(wanted.nics, nic)).map((nic) => planRemoval(guest, nic));
   // With none to add or remove, it is their order that differs.

@@ -1,9 +1,10 @@
 import { constants } from 'node:fs';
 import type { Run } from '#libs/control';
+import type { HardwareOffer } from '#libs/domain';
 import type { Command, Jail } from '#libs/jail';
 import { Failure, messageOf } from '#libs/runtime';
 import { type ConsoleLogs, wireConsole } from '../../../guest-channel';
-import type { Networking } from '../../../network';
+import { type Networking, sparesOf } from '../../../network';
 import { RUN_FILES } from '../../../runs/run-folder';
 import type { Storage } from '../../../storage';
 import { files } from '../../../system/files';
@@ -32,7 +33,7 @@ async function savedMemoryOf({ spec }: Run, storage: Storage): Promise<string | 
 /** Has each part of the host get ready for a run, and gives the command that starts its QEMU in the jail. */
 export async function prepareLaunch(
   { storage, networking, consoles, jail }: LaunchParts,
-  accelerator: Accelerator,
+  { accelerator, hardware }: Readonly<{ accelerator: Accelerator; hardware: HardwareOffer }>,
   { folder, filling }: Pick<Guest, 'folder' | 'filling'>,
   signal: AbortSignal,
 ): Promise<Command> {
@@ -48,7 +49,7 @@ export async function prepareLaunch(
   // The source of a migration may be trimming the same log.
   if (!run.spec.incoming) await consoles.trim(storage.consoleLogOf(run));
   if (run.spec.cloudInit) await writeSeed(folder.file('seed'), run);
-  const nics = await networking.prepare(run, jailed);
+  const nics = await networking.prepare(run, jailed, sparesOf(run.spec, !hardware.machines.includes('pc-q35-8.2')));
   await wireConsole(folder, jailed);
   await writeWatchdogTable(folder);
   const sockets = { monitor: jailed.socket(RUN_FILES.monitor), guestAgent: jailed.socket(RUN_FILES.guestAgent) };

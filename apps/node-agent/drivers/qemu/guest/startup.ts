@@ -3,6 +3,7 @@
 // Each step may be repeated by a later agent. A `Failure` ends the run; after any other error, the step is taken again.
 import type { DesiredState, GuestStatus, OpenForward } from '#libs/control';
 import { Failure, messageOf, syncPath } from '#libs/runtime';
+import { sparesOf } from '../../../network';
 import { isCopiedIn, rootOf, type Storage, tellsOfLock } from '../../../storage';
 import { CommandRefused } from '../../../system/json-socket';
 import { areLogged, learnClients } from '../disks/clients';
@@ -139,6 +140,8 @@ export class Startup {
   }
 
   private async recordBoot(forwards: OpenForward[]): Promise<void> {
+    const { folder, monitor } = this.qemu;
+    for (const { id } of sparesOf(folder.record.spec, true)) await monitor.callIfNeeded('netdev_del', { id });
     this.qemu.note({ boot: { forwards } });
     await this.qemu.folder.flushed();
     this.qemu.wake();

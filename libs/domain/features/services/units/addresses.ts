@@ -17,7 +17,7 @@ export function addressesOf(cluster: Cluster, instance: Instance): Addresses | n
   const [{ run }, spec] = [instance, appliedSpecOf(instance)];
   if (!run || run.runningSince === null) return null;
   const bridged = spec.nics.find((nic) => kindOfNic(cluster, nic) === 'bridge');
-  const isBehindNat = (address: string): boolean => spec.nics.length > 1 && /^10\.0\.\d\.15$/.test(address);
+  const isBehindNat = (address: string): boolean => spec.nics.length > 1 && /^10\.0\.\d\d?\.15$/.test(address);
   const reported = bridged ? run.addresses.find((address) => !isBehindNat(address)) : run.addresses[0];
   // A guest that is never asked for an address goes by its name.
   const own =
