@@ -228,7 +228,5 @@ export async function playRandomly(history: LiveHistory, seed: number, rounds: n
     }
   } catch (error) {
     throw new Error(`The history of seed ${seed} failed at its last step:\n${told.join('\n')}`, { cause: error });
-  } finally {
-    await history.destroy();
   }
 }

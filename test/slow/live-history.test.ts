@@ -7,19 +7,22 @@ import { Lan } from '../support/lan';
 
 const cluster = sharedCluster(['--hosts', '0']);
 let lan: Lan;
+let history: LiveHistory;
 
 beforeAll(async () => {
   lan = new Lan(cluster);
   await lan.start();
 });
 
+afterEach(() => history.destroy());
+
 test.each(seedsOr(1, 2))(
   'a guest is what the model says after each change and move, in the history of seed %i',
-  (seed) => playRandomly(new LiveHistory(cluster, lan, `seed-${seed}`), seed, 16),
+  (seed) => playRandomly((history = new LiveHistory(cluster, lan, `seed-${seed}`)), seed, 16),
 );
 
 test('a NIC that the guest does not let go of stays, with its address, until it is asked for again', async () => {
-  const history = new LiveHistory(cluster, lan, 'stubborn');
+  history = new LiveHistory(cluster, lan, 'stubborn');
   const path = '/v1/instances/stubborn';
   await history.create({ nics: [{}, { network: 'lan' }] });
   const { address } = history.wanted.nics[1]!;
@@ -36,33 +39,28 @@ test('a NIC that the guest does not let go of stays, with its address, until it 
   await history.migrate();
   await history.change({ removeNics: [] });
   await eventually(() => history.check());
-  await history.destroy();
 });
 
 test('each of several user networks still leases its own address after a migration', async () => {
-  const history = new LiveHistory(cluster, lan, 'leases');
+  history = new LiveHistory(cluster, lan, 'leases');
   await history.create({ nics: [{}, {}, {}] });
   await history.change({ removeNics: [history.wanted.nics[1]!.mac], addNics: [{}] });
   await history.check();
   await history.migrate();
   await history.rebootInside();
   await history.check();
-  await history.destroy();
 });
 
 test.each([
-  ['e1000e and SATA', { nicModel: 'e1000e', diskBus: 'sata', memoryMiB: 256 }],
-  ['UEFI and Secure Boot', { firmware: 'uefi', secureBoot: true, memoryMiB: 512 }],
-])('a guest with %s grows, and migrates', async (_, request) => {
-  const history = new LiveHistory(cluster, lan, 'other', 130);
-  try {
-    await history.create(request);
-    await history.change({ cores: 2, memoryMiB: request.memoryMiB + 256, addNics: [{ network: 'lan' }] });
-    await history.check();
-    await history.migrate();
-    await history.change({ removeNics: ['default'] });
-    await history.check();
-  } finally {
-    await history.destroy();
-  }
+  ['e1000e and SATA', { nicModel: 'e1000e', diskBus: 'sata', memoryMiB: 256 }, 2],
+  ['UEFI', { firmware: 'uefi', memoryMiB: 512 }, 2],
+  ['Secure Boot', { secureBoot: true, memoryMiB: 512 }, 1],
+])('a guest with %s grows, and migrates', async (_, request, cores) => {
+  history = new LiveHistory(cluster, lan, 'other', 130);
+  await history.create(request);
+  await history.change({ cores, memoryMiB: request.memoryMiB + 256, addNics: [{ network: 'lan' }] });
+  await history.check();
+  await history.migrate();
+  await history.change({ removeNics: ['default'] });
+  await history.check();
 });

@@ -79,8 +79,8 @@ test('to change back releases nothing while the host may still be adding it', ()
 
 test.each([
   [{}, 1200, [128], 'steps of 128 MiB'],
-  [{ maxMemoryMiB: 1280 }, 2048, [256], 'maxMemoryMiB of 1280'],
-  [{ memoryMiB: 256 }, 512, [], 'maxMemoryMiB of 256'],
+  [{ maxMemoryMiB: 1280 }, 2048, [256], 'room for 1280 MiB'],
+  [{ memoryMiB: 256 }, 512, [], 'room for 256 MiB'],
 ])('a guest with %j that is to have %i MiB gets what it can take', (request, memoryMiB, dimmsMiB, why) => {
   const { guest, change, finish, pending } = running(request);
   change({ memoryMiB });
@@ -99,6 +99,14 @@ test("a small guest has room to grow if its image says so, but not by the word o
   world.must({ type: 'ChangeImage', project: 'default', image: 'linux', maxMemoryMiB: 4096 });
   restart();
   expect(guest().hardware).toMatchObject({ growth: { maxMemoryMiB: 128 } });
+});
+
+test.each([
+  ['emulated', 1],
+  ['kvm', 8],
+])('with Secure Boot on a host that is %s, a guest has room for %i cores', (accelerator, maxCores) => {
+  const { guest } = running({ secureBoot: true }, { accelerator, features: [...FEATURES, 'secure-boot'] });
+  expect(guest().hardware).toMatchObject({ growth: { maxCores } });
 });
 
 test('a failure leaves the rest pending, and is tried again only when it is asked for again', () => {

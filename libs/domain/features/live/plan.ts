@@ -37,7 +37,7 @@ function planCores(guest: Guest): Plan {
   const { wanted, applied } = guest;
   if (wanted.cores < applied.cores) return needsBoot('cores cannot be taken from a guest that runs');
   const cores = Math.min(wanted.cores, limitOf(guest, 'maxCores'));
-  if (cores <= applied.cores) return needsBoot(`it was booted with a maxCores of ${applied.cores}`);
+  if (cores <= applied.cores) return needsBoot('its boot left room for no more cores');
   const hardware = grown(guest, ({ addedCores }) => ({ addedCores: addedCores + cores - applied.cores }));
   return { value: { cores }, hardware };
 }
@@ -53,7 +53,7 @@ function planMemory(guest: Guest): Plan {
   if (moreMiB === 0)
     return needsBoot(
       wanted.memoryMiB > limitMiB
-        ? `it was booted with a maxMemoryMiB of ${limitMiB}`
+        ? `its boot left room for ${limitMiB} MiB. maxMemoryMiB can leave more`
         : `memory is added in steps of ${stepMiB} MiB while it runs`,
     );
   return {

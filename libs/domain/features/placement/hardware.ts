@@ -85,6 +85,8 @@ export function appliedOn(cluster: Cluster, instance: Instance, hostName: string
   const { spec } = instance;
   const pool = hosts.offersBeside(host);
   const cpu = spec.cpu ?? choose('cpus', instance.defaultCpu, own, pool);
+  // The firmware of Secure Boot has to take in each new core, and under emulation that hangs the guest.
+  const takesNoCore = spec.secureBoot && host.profile?.accelerator === 'emulated';
   const nics = placeNics(spec.nics, instance.hardware?.nics ?? [], (nic) => isOnUserNetwork(cluster, nic));
   const hardware: Hardware = {
     version: 2,
@@ -93,7 +95,7 @@ export function appliedOn(cluster: Cluster, instance: Instance, hostName: string
     display: 'vga',
     devices: assignAddresses(spec, addressesSeenBy(instance), nics),
     nics,
-    growth: growthAtBoot(spec, imageMaxMemoryOf(cluster, instance)),
+    growth: growthAtBoot(takesNoCore ? { ...spec, maxCores: spec.cores } : spec, imageMaxMemoryOf(cluster, instance)),
     ...systemHardwareOf(
       spec,
       { accelerator: host.profile?.accelerator ?? null, zone: own.zone },
