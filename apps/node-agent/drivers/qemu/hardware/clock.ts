@@ -6,8 +6,8 @@ import type { Command } from '#libs/jail';
 
 /** Node gives no name, or one that it does not know itself, where `TZ` holds rules and not a name. */
 export function hostZone(): string {
-  const { timeZone = 'UTC' }: Partial<Intl.ResolvedDateTimeFormatOptions> = Intl.DateTimeFormat().resolvedOptions();
-  return checkZone(timeZone, 'TZ') ? 'UTC' : timeZone;
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+  return timeZone && !checkZone(timeZone, 'TZ') ? timeZone : 'UTC';
 }
 
 /** Windows counts the clock's ticks, so those that it misses on a busy host are made up for. */
