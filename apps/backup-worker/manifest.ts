@@ -120,12 +120,10 @@ function parseRequest(given: unknown): InstanceRequest {
 }
 
 export async function readContents(session: Session, snapshot: string): Promise<BackupContents> {
-  const { kind, request, origin, defaultCpu, disks } = await readManifest(
-    session,
-    snapshot,
-    await listingOf(session, snapshot),
-  );
-  return { request: kind === 'instance' ? parseRequest(request) : null, origin, defaultCpu, disks };
+  const listing = await listingOf(session, snapshot);
+  const { kind, request, origin, defaultCpu, disks } = await readManifest(session, snapshot, listing);
+  const hasTpmState = listing.has('tpm.state' satisfies keyof StateFiles);
+  return { request: kind === 'instance' ? parseRequest(request) : null, origin, defaultCpu, disks, hasTpmState };
 }
 
 /** Another cluster's control plane is another subject, so that this one's retention leaves its backups alone. */

@@ -1,8 +1,8 @@
-import { StorageWorld } from '#libs/domain/features/disks/storage.testing';
+import { BackupWorld } from '#libs/domain/features/backups/backups.testing';
 import { jobOrdersOf } from './disk-orders';
 import { specOf } from './spec';
 
-class TpmWorld extends StorageWorld {
+class TpmWorld extends BackupWorld {
   constructor() {
     super();
     for (const host of ['h1', 'h2']) {
@@ -15,6 +15,10 @@ class TpmWorld extends StorageWorld {
   /** What its host is told of its TPM's state, as it is placed again. */
   toldAtStart(name: string) {
     this.act('Start', name);
+    return this.toldWhenPlaced(name);
+  }
+
+  toldWhenPlaced(name: string) {
     this.place(name, 'h1');
     const instance = this.instance(name);
     return specOf(this.cluster, instance, instance.run!).tpmState;
@@ -58,6 +62,44 @@ test('an export takes the state, and neither an image nor a clone does', () => {
   world.ask('CloneInstance', { instance: 'vault', name: 'twin' });
   world.finish();
   expect(world.toldAtStart('twin')).toEqual(NEW);
+});
+
+describe.each([
+  ['as a new instance', { name: 'copy', host: 'h1' }],
+  ['in place', { inPlace: true }],
+  ['at once, as a new instance', { name: 'copy', instant: true }],
+  ['at once, in place', { inPlace: true, instant: true }],
+] as const)('restored %s', (_how, wishes) => {
+  test.each([
+    ['must exist from the first boot, if the backup has it', true, KEPT],
+    ['is new, if the backup is from before the TPM', false, NEW],
+  ])('the state %s', (_what, hadTpm, told) => {
+    const world = new TpmWorld();
+    world.launch('vault', { firmware: 'uefi', tpm: hadTpm }, 'h1');
+    world.halt('vault');
+    if (!hadTpm) world.turn('vault', true);
+    const { id } = world.backUp('vault');
+    world.toldAtStart('vault');
+    world.report('vault', 'running');
+    world.halt('vault');
+
+    const name = 'name' in wishes ? wishes.name : 'vault';
+    world.restore(id, wishes);
+    if (!('instant' in wishes)) world.finishRestore();
+    expect('instant' in wishes ? world.toldWhenPlaced(name) : world.toldAtStart(name)).toEqual(told);
+  });
+});
+
+test('an imported state is fetched again until the guest has executed with it', () => {
+  const world = new TpmWorld();
+  const [root, variablesDigest, tpmDigest] = ['a', 'b', 'c'].map((digit) => `sha256:${digit.repeat(64)}`);
+  const request = { name: 'vault', firmware: 'uefi', tpm: true, driver: 'sim' };
+  const blobs = { root: { digest: root, virtualMiB: 1 } };
+  world.ask('ImportInstance', { request, blobs, variablesDigest, tpmDigest });
+  expect(world.toldAtStart('vault')).toMatchObject({ image: { digest: tpmDigest } });
+  world.report('vault', 'running');
+  world.halt('vault');
+  expect(world.toldAtStart('vault')).toEqual(KEPT);
 });
 
 test('with its TPM off, a guest may not migrate into Ceph, which would leave the state behind', () => {

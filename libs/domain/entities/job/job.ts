@@ -51,6 +51,8 @@ export type Work = Readonly<{
   asker?: Readonly<{ askedBy?: string; plan?: string }>;
   /** For each volume of a restore, the backup's disk that fills it. */
   filling?: readonly Readonly<{ name: string; sizeMiB: number }>[];
+  /** A restore in place puts the state of a TPM beside its first volume. */
+  bringsTpmState?: true;
   import?: ImportWork;
   /** A restore or an import has made its instance or its volume, which goes if that fails. */
   isNew?: true;

@@ -60,6 +60,7 @@ export class BackupWorld extends StorageWorld {
       origin: instance ? originOf(instance) : null,
       defaultCpu: null,
       disks: disks.map(({ name, sizeMiB, pool, keep }) => ({ name, sizeMiB, pool, keep })),
+      hasTpmState: volumes[0]?.hasTpmState,
     });
     const stored = {
       ...{ snapshot: `s${id}`, original: `s${id}`, at: this.now, consistency: 'quiesced', whyNotQuiesced: null },

@@ -20,7 +20,7 @@ import { QuotaBudget } from '../tenancy/quota';
 import { disksOf } from '../volumes/disks';
 import { busyVolume, unlessProtected } from '../volumes/find';
 import { instanceWithout, type Replaced, standingAlone, trashReplaced } from '../volumes/replace';
-import { checkInstant, hostToFill, type Restoring, workOfRestore } from './restore-target';
+import { bringsTpmState, checkInstant, hostToFill, type Restoring, workOfRestore } from './restore-target';
 
 type Target = Readonly<{ instance: Instance | undefined; replaced: readonly Replaced[] }>;
 
@@ -80,9 +80,10 @@ function swapAtOnce(
   cluster: Cluster,
   instance: Instance,
   replaced: readonly Replaced[],
-  { backup, purge }: Restoring,
+  restoring: Restoring,
   { newId }: Context,
 ): ClusterFact[] {
+  const { backup, purge } = restoring;
   const id = newId();
   const volumes = replaced.map(({ volume }) => volume);
   const { spec, snapshots } = instanceWithout(cluster, instance, replaced);
@@ -91,7 +92,8 @@ function swapAtOnce(
     ...replaced.map(({ volume, sizeMiB, pool }) => {
       const disk = volume.shortName ?? ROOT_DISK;
       const own = { disk: `${id}-${disk}`, pool, behind: { backup: backup.id, disk } };
-      return volumeChanged(volume, { ...UNMADE, ...standingAlone(sizeMiB), ...own });
+      const hasTpmState = bringsTpmState(restoring, disk);
+      return volumeChanged(volume, { ...UNMADE, ...standingAlone(sizeMiB), ...own, hasTpmState });
     }),
     withDetails(queued(instance, { failedOn: [], crashes: 0, snapshots }), { spec }),
   ];
@@ -138,7 +140,11 @@ export function restoreInPlace(cluster: Cluster, restoring: Restoring, context: 
   if (isRefused(host)) return host;
   const id = context.newId();
   const movingTo = replaced.map((each) => locationOf(cluster, each, id, host.name));
-  const details = { ...workOfRestore(restoring), ...(restoring.purge && ({ skipsTrash: true } as const)) };
+  const details = {
+    ...workOfRestore(restoring),
+    ...(restoring.purge && ({ skipsTrash: true } as const)),
+    ...(instance && bringsTpmState(restoring, restoring.disks[0]?.name) && ({ bringsTpmState: true } as const)),
+  };
   return accept(
     beginJob(cluster, { id, kind: 'restore', host, volumes, instance, about, movingTo, details }),
     subjects,

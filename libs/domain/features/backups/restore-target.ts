@@ -7,7 +7,7 @@ import type { Host } from '../../entities/host/host';
 import type { Instance } from '../../entities/instance/instance';
 import type { Work } from '../../entities/job/job';
 import type { VolumeDraft } from '../../entities/volume/volume';
-import type { InstanceRequest } from '../../values/instance-spec';
+import { type InstanceRequest, ROOT_DISK } from '../../values/instance-spec';
 import { LOCAL_POOL } from '../../values/stored-file';
 import { findHost } from '../hosts/find';
 import type { Origin } from '../instances/import';
@@ -27,6 +27,8 @@ export type BackupContents = Readonly<{
   origin: Origin | null;
   defaultCpu: string | null;
   disks: readonly ListedDisk[];
+  /** It holds the state of a TPM, which comes back with the root disk of an instance. */
+  hasTpmState?: boolean;
 }>;
 
 export type RestoreWishes = Purging &
@@ -35,6 +37,10 @@ export type RestoreWishes = Purging &
 /** `disks` are those that are wanted. */
 export type Restoring = RestoreWishes &
   Readonly<{ project: string; backup: StoredBackup; contents: BackupContents; disks: readonly ListedDisk[] }>;
+
+/** Whether an instance that gets this disk back gets a TPM's state with it, and must never have that made anew. */
+export const bringsTpmState = ({ contents }: Restoring, disk: string | undefined): boolean =>
+  contents.hasTpmState === true && disk === ROOT_DISK;
 
 export const workOfRestore = ({ backup, disks }: Restoring): Omit<Work, 'volumes' | 'instances'> => ({
   ...{ stores: [backup.store], backups: [backup.id] },

@@ -24,6 +24,7 @@ import { checkDisk } from './manage';
 import { restoreInPlace } from './restore-in-place';
 import {
   type BackupContents,
+  bringsTpmState,
   checkInstant,
   hostToFill,
   type ListedDisk,
@@ -123,7 +124,7 @@ function withDisks(
   const volumes = disks.map((disk) =>
     draftOf(cluster, restoring, disk, {
       ...{ id: newId(), name: names.nameFor(project, name, disk.name), disk: `${id}-${disk.name}` },
-      ...{ instance: id, shortName: disk.name, keep: disk.keep },
+      ...{ instance: id, shortName: disk.name, keep: disk.keep, hasTpmState: bringsTpmState(restoring, disk.name) },
       behind: instant ? { backup: backup.id, disk: disk.name } : null,
     }),
   );

@@ -176,6 +176,7 @@ function restored({ cluster, job: { id, work }, host, volumes, instance, newId }
     volume: (volume, index) => ({
       ...(volume.movingTo && movedTo(volume, volume.movingTo, host)),
       ...standingAlone(sizeOf(index)),
+      hasTpmState: index === 0 && work.bringsTpmState === true,
     }),
     status: owner && { ...status, snapshots: owner.snapshots },
     // As in a move, a pin goes where the disks do.
