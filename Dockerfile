@@ -32,7 +32,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends nats-server && 
 USER 7470:7470
 
 FROM base AS drover
-RUN apt-get update && apt-get install -y --no-install-recommends qemu-utils qemu-system-x86 xz-utils zstd bzip2 \
+RUN apt-get update && apt-get install -y --no-install-recommends qemu-utils qemu-system-x86 xz-utils zstd bzip2 unzip \
   restic ca-certificates \
   && rm -rf /var/lib/apt/lists/*
 WORKDIR /opt/drover

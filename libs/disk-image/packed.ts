@@ -1,4 +1,5 @@
 // Many makers publish a disk compressed, as in `disk.raw.xz`.
+import type { PassFile } from '#libs/jail';
 import { BadImage, MIB, type Slice, type Tools } from './disk';
 import { readStart } from './source';
 import { runTool } from './tool';
@@ -30,13 +31,23 @@ export const packerOf = (head: Buffer): Packer | undefined =>
     .filter(isPacker)
     .find((name) => PACKERS[name].test(head.toString('hex', 0, 16)));
 
+/** A file that zstd is to write with holes, and the size that it must have. */
+type SizedFile = Readonly<{ descriptor: number; sizeBytes: number }>;
+
 export async function decompress(
   packer: Packer,
   input: AsyncIterable<Buffer>,
-  onOutput: (chunk: Buffer) => Promise<void>,
+  output: ((chunk: Buffer) => Promise<void>) | SizedFile,
   tools: Tools,
 ): Promise<void> {
-  const { status, words } = await runTool(tools, packer, () => ['-dc', ...OPTIONS[packer]], { input, onOutput });
+  const [flags, options] =
+    typeof output === 'function'
+      ? [[], { onOutput: output }]
+      : [['--sparse'], { outputFile: output.descriptor, maxFileBytes: output.sizeBytes, workBytes: output.sizeBytes }];
+  const { status, words } = await runTool(tools, packer, () => ['-dc', ...OPTIONS[packer], ...flags], {
+    input,
+    ...options,
+  });
   if (status === 0 || (packer === 'gzip' && status === GZIP_WARNING)) return;
   throw new BadImage(`is damaged or cut short, and ${packer} cannot unpack it: ${words}`);
 }
@@ -66,6 +77,15 @@ function leastBytesOfZstd(bytes: Buffer): number {
     at += flags & 4;
   }
   return total;
+}
+
+/** What a zstd file unpacks to, if each of its frames says so. zstd holds them to that. */
+export async function statedBytesOfZstd(file: Slice, tools: Tools): Promise<number | undefined> {
+  if (file.offset !== 0) return undefined;
+  const argsOf = (pass: PassFile): string[] => ['--list', '--verbose', '--force', pass(file.path, 'read')];
+  const { status, output } = await runTool(tools, 'zstd', argsOf, { workBytes: file.sizeBytes });
+  const stated = /^Decompressed Size: .*\((\d+) B\)/m.exec(output)?.[1];
+  return status === 0 && stated !== undefined ? Number(stated) : undefined;
 }
 
 /** The least that it unpacks to, as far as that shows without unpacking it. */

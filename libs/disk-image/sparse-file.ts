@@ -27,6 +27,10 @@ export class Budget {
     this.requireSize((this.unpackedBytes += bytes) / TOTAL_FACTOR);
   }
 
+  hasRoomFor(bytes: number): boolean {
+    return this.writtenBytes + bytes <= this.limits.roomBytes;
+  }
+
   spend(bytes: number): void {
     if ((this.writtenBytes += bytes) > this.limits.roomBytes) throw outOfRoom('There is no room to unpack it.');
   }
@@ -68,6 +72,15 @@ export class SparseFile {
       at += copied;
       if ((this.filled += copied) === this.buffer.length) await this.flush();
     }
+  }
+
+  /** Has a program write all of it, with its own holes. */
+  async fillBy(sizeBytes: number, write: (descriptor: number) => Promise<void>): Promise<void> {
+    this.budget.count(sizeBytes);
+    await write(this.file.fd);
+    const { size, blocks } = await this.file.stat();
+    this.budget.spend(Math.min(size, blocks * 512));
+    this.position = size;
   }
 
   /** Leaves a hole up to there. */

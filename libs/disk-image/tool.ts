@@ -1,5 +1,5 @@
 // Runs a program on a file from outside: confined, and with limits in case that file has found a way to exhaust it.
-import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { pipeline } from 'node:stream/promises';
 import { type PassFile, tiedToParent } from '#libs/jail';
@@ -24,6 +24,8 @@ type Options = Readonly<{
   input?: AsyncIterable<Buffer>;
   /** Takes its output, which is otherwise given back as text. */
   onOutput?: (chunk: Buffer) => Promise<void>;
+  /** An open file for it to write its output to. */
+  outputFile?: number;
 }>;
 
 /** `status` is null if it was killed. */
@@ -33,21 +35,21 @@ async function start(
   { jail, signal }: Tools,
   name: string,
   argsOf: Arguments,
-  maxFileBytes: number,
-): Promise<ChildProcessWithoutNullStreams> {
+  { maxFileBytes = 0, outputFile }: Options,
+): Promise<ChildProcess> {
   const jailed = jail.newCommand();
   const { program, args } = tiedToParent(jailed.command(name, await argsOf(jailed.file)));
   signal?.throwIfAborted();
   const limits = [`--data=${MAX_MEMORY_BYTES}`, '--core=0', `--fsize=${Math.floor(maxFileBytes)}`];
-  return spawn(requireProgram('prlimit'), [...limits, '--', program, ...args], { cwd: '/', env: { LC_ALL: 'C' } });
+  return spawn(requireProgram('prlimit'), [...limits, '--', program, ...args], {
+    cwd: '/',
+    env: { LC_ALL: 'C' },
+    stdio: ['pipe', outputFile ?? 'pipe', 'pipe'],
+  });
 }
 
 /** A program may end without reading all its input, and its status says whether that matters. A failed read does. */
-async function feed(
-  child: ChildProcessWithoutNullStreams,
-  input: Options['input'],
-  fail: (error: unknown) => void,
-): Promise<void> {
+async function feed({ stdin }: ChildProcess, input: Options['input'], fail: (error: unknown) => void): Promise<void> {
   async function* watched(): AsyncGenerator<Buffer> {
     const chunks = input?.[Symbol.asyncIterator]();
     try {
@@ -60,7 +62,7 @@ async function feed(
       await chunks?.return?.();
     }
   }
-  await pipeline(watched, child.stdin).catch(() => undefined);
+  if (stdin) await pipeline(watched, stdin).catch(() => undefined);
 }
 
 /**
@@ -68,7 +70,7 @@ async function feed(
  * ENOSPC if it ran out of room.
  */
 export async function runTool(tools: Tools, name: string, argsOf: Arguments, options: Options = {}): Promise<Exit> {
-  const child = await start(tools, name, argsOf, options.maxFileBytes ?? 0);
+  const child = await start(tools, name, argsOf, options);
   const seen = { output: Array<Buffer>(), outputBytes: 0, errors: '', faults: Array<unknown>() };
   const fail = (error: unknown): void => {
     seen.faults.push(error);
@@ -81,7 +83,7 @@ export async function runTool(tools: Tools, name: string, argsOf: Arguments, opt
   );
   const onAbort = (): void => fail(tools.signal?.reason);
   tools.signal?.addEventListener('abort', onAbort);
-  child.stderr.setEncoding('utf8').on('data', (text: string) => (seen.errors = (seen.errors + text).slice(-4096)));
+  child.stderr?.setEncoding('utf8').on('data', (text: string) => (seen.errors = (seen.errors + text).slice(-4096)));
   const take = async (chunks: AsyncIterable<Buffer>): Promise<void> => {
     for await (const chunk of chunks) {
       timer.refresh();
@@ -93,7 +95,7 @@ export async function runTool(tools: Tools, name: string, argsOf: Arguments, opt
   };
   await Promise.all([
     once(child, 'close').catch(fail),
-    take(child.stdout).catch(fail),
+    child.stdout && take(child.stdout).catch(fail),
     feed(child, options.input, fail),
   ]);
   clearTimeout(timer);

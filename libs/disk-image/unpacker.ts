@@ -2,7 +2,7 @@
 // archive is never copied.
 import { BadImage, blaming, MIB, NotADisk, SECTOR_BYTES, type Slice, type Tools } from './disk';
 import { withoutPackerSuffix } from './names';
-import { decompress, leastBytesOf, type Packer, packerOf } from './packed';
+import { decompress, leastBytesOf, type Packer, packerOf, statedBytesOfZstd } from './packed';
 import { OR_SAY_SO } from './raw';
 import { chunksOf, partOf, readStart, withSource } from './source';
 import { Budget, SparseFile, type UnpackLimits } from './sparse-file';
@@ -84,7 +84,14 @@ export class Unpacker {
   }
 
   private async decompress(packer: Packer, file: Slice, name: string, mayBeBlank: boolean): Promise<Slice> {
-    return this.make(await leastBytesOf(packer, file, this.options), (plain) => {
+    const sizeBytes = packer === 'zstd' ? await statedBytesOfZstd(file, this.options) : undefined;
+    // zstd is several times as fast as a pipe. It may write by itself only if there is room for all that it could write.
+    if (sizeBytes !== undefined && this.budget.hasRoomFor(sizeBytes)) {
+      const write = (descriptor: number): Promise<void> =>
+        decompress(packer, this.read(file, name), { descriptor, sizeBytes }, this.options);
+      return this.make(sizeBytes, (plain) => plain.fillBy(sizeBytes, write));
+    }
+    return this.make(sizeBytes ?? (await leastBytesOf(packer, file, this.options)), (plain) => {
       const write = (chunk: Buffer): Promise<void> => {
         if (mayBeBlank || plain.hasData || plain.sizeBytes <= MAX_LEADING_ZEROS + MIB) return plain.write(chunk);
         throw new NotADisk(`is not a disk image: it begins with ${MAX_LEADING_ZEROS / MIB} MiB of zeros. ${OR_SAY_SO}`);

@@ -10,7 +10,8 @@ test.each([
   'gzip <disk.raw >x',
   '(gzip <disk.raw; echo signature) >x',
   'xz -0 <disk.raw >x',
-  'zstd <disk.raw >x',
+  'zstd disk.raw -o x',
+  'cat disk.raw | zstd >x',
   'pzstd -q <disk.raw >x',
   'bzip2 <disk.raw >x',
   'zip - disk.raw | cat >x',
@@ -79,6 +80,7 @@ test('a zip with Deflate64 is unpacked', async () => {
 
 test.each([
   ['xz -0 <disk.raw | head -c -99 >x', /^"x" is damaged or cut short, and xz cannot/],
+  ['zstd -c disk.raw | head -c -99 >x', /^"x" is damaged or cut short, and zstd cannot/],
   ['tar c disk.raw | head -c 99999 >x', /^"x" is cut short/],
   ['zip - disk.raw | head -c -30 >x', /^"x" is a zip file that is damaged/],
   ['zip -P word x. disk.raw; mv x. x', /^"x\/disk.raw" is encrypted/],
