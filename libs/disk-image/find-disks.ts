@@ -12,7 +12,7 @@ type FoundDisk = OpenedDisk & Readonly<{ member: Member }>;
 type Refused = Readonly<{ member: Member; fault: BadImage }>;
 
 /** `others` are no disks, and come largest first. */
-export type Findings = Readonly<{ disks: readonly FoundDisk[]; others: readonly Refused[] }>;
+type Findings = Readonly<{ disks: readonly FoundDisk[]; others: readonly Refused[] }>;
 
 function byPosition({ member: a }: FoundDisk, { member: b }: FoundDisk): number {
   const at = a.position.findIndex((index, depth) => index !== b.position[depth]);

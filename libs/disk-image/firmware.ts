@@ -17,7 +17,7 @@ const TYPES = {
   linux: ['af3dc60f', 'e3bc684f', '79d3d6e6', '83', '8e'],
 };
 
-export type BootSigns = Readonly<{ needsUefi: boolean; isWindows: boolean }>;
+type BootSigns = Readonly<{ needsUefi: boolean; isWindows: boolean }>;
 
 type Partition = Readonly<{ type: string; isLegacyBootable: boolean }>;
 
@@ -34,7 +34,7 @@ function gptPartitions(start: Buffer): Partition[] | undefined {
 }
 
 /** Windows writes boot code to a GPT disk too, so there it counts only with a partition that it could go on to. */
-export function bootSignsOf(start: Buffer): BootSigns {
+function bootSignsOf(start: Buffer): BootSigns {
   if (!hasBootSector(start)) return { needsUefi: false, isWindows: false };
   const gpt = gptPartitions(start);
   const partitions =

@@ -22,7 +22,6 @@ export { LIKENESS, matchesOf } from './names';
 export { slicesOf, sourceArgument } from './nodes';
 export { packerOf } from './packed';
 export { faultOfQcow2Header, isQcow2 } from './qcow2';
-export { convertToQcow2 } from './qemu-img';
 export { chunksOf, partOf, readStart, withSource } from './source';
 export { isTar, listTar } from './tar';
 export type { Member, UnpackOptions } from './unpacker';

@@ -21,7 +21,7 @@ export const OR_SAY_SO = 'If it is a raw disk all the same, give the format raw'
 const LOOKALIKES: readonly (readonly [pattern: RegExp, what: string, advice: string])[] = [
   [startsWith('04224d18'), 'an lz4 file', UNPACK],
   [startsWith('377abcaf271c'), 'a 7z file', UNPACK],
-  [/^Rar!\x1a/, 'a RAR file', UNPACK],
+  [startsWith('526172211a'), 'a RAR file', UNPACK],
   [/^VMA\0/, 'a Proxmox backup', 'Take its disks out with `vma extract`'],
   [/^.{514}HdrS/s, 'a Linux kernel', 'An image is a whole disk'],
   [/^(\xef\xbb\xbf)?\s*<(!doctype|html|head|body|\?xml)/i, 'an HTML or XML page', 'Check where it came from'],

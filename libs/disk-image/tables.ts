@@ -4,7 +4,7 @@ import { absurdTables, MIB, readWhole, requireBytes, type Source } from './disk'
 export type Table = Readonly<{ offset: number; entries: number; entryBytes: number }>;
 
 /** Says how far into the file the data of the entry at `at` reaches, or gives 0 if it has none. */
-export type EndOfEntry = (bytes: Buffer, at: number, index: number) => number;
+type EndOfEntry = (bytes: Buffer, at: number, index: number) => number;
 
 /** A disk of the largest size has 128 MiB of entries for blocks of 1 MiB. */
 const MAX_TABLE_BYTES = 256 * MIB;

@@ -29,7 +29,7 @@ type Options = Readonly<{
 }>;
 
 /** `status` is null if it was killed. */
-export type Exit = Readonly<{ status: number | null; words: string; output: string }>;
+type Exit = Readonly<{ status: number | null; words: string; output: string }>;
 
 async function start(
   { jail, signal }: Tools,

@@ -26,7 +26,7 @@ export type Member = Readonly<{
   load(): Promise<Slice>;
 }>;
 
-export type UnpackProgress = Readonly<{ doing: string; doneBytes: number; totalBytes: number }>;
+type UnpackProgress = Readonly<{ doing: string; doneBytes: number; totalBytes: number }>;
 
 export type UnpackOptions = Tools & Readonly<{ limits: UnpackLimits; onProgress?: (progress: UnpackProgress) => void }>;
 

@@ -19,7 +19,7 @@ const TYPES: Readonly<Record<string, ExtentLayout['type']>> = {
 export const isDescriptor = (head: Buffer): boolean =>
   /^[^\0]*(# Disk DescriptorFile|\ncreateType\s*=)/.test(`\n${head.toString('latin1')}`);
 
-export type Descriptor = Required<Pick<Layer, 'virtualBytes' | 'ids' | 'extents'>> &
+type Descriptor = Required<Pick<Layer, 'virtualBytes' | 'ids' | 'extents'>> &
   Pick<Layer, 'parent'> &
   Readonly<{ createType: string | undefined }>;
 

@@ -132,7 +132,10 @@ async function checkGrains(source: Source, header: Header): Promise<void> {
 
 /** Throws unless the file is the whole of the extent that a descriptor says it is. */
 export async function checkExtent(source: Source, { type, sectors, startSector }: ExtentLayout): Promise<void> {
-  if (type === 'FLAT') return requireBytes(source, (startSector + sectors) * SECTOR_BYTES, 'its data');
+  if (type === 'FLAT') {
+    requireBytes(source, (startSector + sectors) * SECTOR_BYTES, 'its data');
+    return;
+  }
   const start = await readWhole(source, 0, SECTOR_BYTES, 'its header');
   const header = type === 'SPARSE' ? await readHeader(source) : undefined;
   if (!header && !isSeSparse(start)) throw new BadImage('is not the sparse extent that its descriptor says it is');

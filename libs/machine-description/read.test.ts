@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { BadDescription, type Machine, MAX_DESCRIPTION_BYTES, readDescription, readManifest, referencedFiles } from '.';
+import { BadDescription, type Machine, MAX_DESCRIPTION_BYTES, readDescription, readManifest } from '.';
 
 const MIB = 2 ** 20;
 const SAMPLES = ['vmware.ovf', 'virtualbox.ovf', 'ovirt.ovf', 'libvirt.xml', 'proxmox.conf', 'vmware.vmx'];
@@ -86,7 +86,7 @@ test('a libvirt domain gives the CPUs that are on, all its memory, and each chai
     nics: [{ mac: '52:54:00:6b:3c:58', network: 'br0', vlan: 42 }],
     disks: [{ label: 'sda' }, { label: 'vda', files: [{ raw: true }] }],
   });
-  expect(referencedFiles('mail.xml', Buffer.from(sample('libvirt.xml')))).toEqual([
+  expect(read('libvirt.xml').disks.flatMap(({ files }) => files.map(({ name }) => name))).toEqual([
     '/var/lib/libvirt/images/mail.snap1',
     '/var/lib/libvirt/images/mail.qcow2',
     '/dev/vg0/mail-spool',

@@ -40,7 +40,3 @@ export function readDescription(file: string, bytes: Buffer): Machine | undefine
   if (isEncryptedVmx(text)) throw refusalAt({ file }, 'it is encrypted. Remove the encryption in VMware');
   return nearestMachine(READERS[kind](text, file), { file });
 }
-
-/** The disk files that a description names, as it writes them. */
-export const referencedFiles = (file: string, bytes: Buffer): string[] =>
-  readDescription(file, bytes)?.disks.flatMap(({ files }) => files.map(({ name }) => name)) ?? [];

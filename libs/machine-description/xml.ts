@@ -55,7 +55,7 @@ const parser = new XMLParser({
   parseTagValue: false,
   ignoreDeclaration: true,
   ignorePiTags: true,
-  // This is also what has it read `&#233;`.
+  // eslint-disable-next-line @typescript-eslint/no-deprecated -- Without it, or a further package, `&#233;` stays as it is.
   htmlEntities: true,
   captureMetaData: true,
   maxNestedTags: MAX_DEPTH,

@@ -134,6 +134,15 @@ describe('an upload', () => {
     await destroy(format);
   });
 
+  test('in a sparse, compressed tar is the same image as its disk alone', async () => {
+    const plain = await upload('alone', Buffer.concat([bootImage('raw'), Buffer.alloc(2 ** 22)]));
+    run('truncate', '-s', '+4M', 'disk.raw');
+    run('tar', '-Sczf', 'disk.tar.gz', 'disk.raw');
+    expect(await cluster.cli('image', 'upload', 'tarred', scratch('disk.tar.gz'))).toMatchObject({ status: 0 });
+    expect(await cluster.api.get('/v1/images/tarred')).toMatchObject({ format: 'raw', digest: plain.digest });
+    await expectNoLitter();
+  });
+
   test('over an image with other content is refused, unless it asks to replace that', async () => {
     const first = bootImage('qcow2');
     const { digest } = await upload('taken', first);
