@@ -149,7 +149,8 @@ test('streams that flood a host, or are stuck, keep back neither its heartbeats 
   const { position } = (await cluster.api.events()).at(-1);
   const echoedAtBeats: number[] = [];
   const beats = async () => {
-    for await (const _ of nats.subscribe(heartbeatSubject('far'), { max: 3 })) echoedAtBeats.push(echoed);
+    const callback = () => echoedAtBeats.push(echoed);
+    await nats.subscribe(heartbeatSubject('far'), { max: 3, callback }).closed;
   };
   await within(Promise.all([beats(), screenshot()]), () => 'heartbeats');
   expect(echoedAtBeats[2]).toBeGreaterThan(echoedAtBeats[0]!);

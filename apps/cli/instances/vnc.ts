@@ -15,7 +15,7 @@ const USUAL_PORTS = Array.from({ length: 100 }, (_, display) => 5900 + display);
 const MAX_VIEWERS = 16;
 const ROOT = 0;
 
-/** The codes with which a WebSocket ends when this end has closed it. */
+/** How a WebSocket ends when this end has closed it. */
 const NO_CODE = 1005;
 
 async function listen(server: Server, ports: readonly number[]): Promise<number> {
@@ -36,11 +36,11 @@ async function relay(viewer: Socket, screen: WebSocket): Promise<string | undefi
   const closed = new Promise<readonly [number, Buffer]>((resolve) => screen.once('close', (...how) => resolve(how)));
   const stream = createWebSocketStream(screen);
   screen.resume();
-  let hasLeft = false;
-  viewer.once('end', () => (hasLeft = true)).once('error', () => (hasLeft = true));
+  const left = new AbortController();
+  viewer.once('end', () => left.abort()).once('error', () => left.abort());
   await pipeline(viewer, stream, viewer).catch(() => undefined);
   const [code, reason] = await closed;
-  return String(reason) || (hasLeft || code === NO_CODE ? undefined : 'the connection was lost');
+  return String(reason) || (left.signal.aborted || code === NO_CODE ? undefined : 'the connection was lost');
 }
 
 export async function serveVnc(

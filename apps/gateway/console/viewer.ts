@@ -107,7 +107,10 @@ export class Viewer {
     const { signal } = this.over;
     for (let servedAt = performance.now(); !signal.aborted;) {
       const instance = this.guest.instance();
-      if (!instance?.run) return this.close(CLOSE.normal, `the instance is ${instance?.state ?? 'destroyed'}`);
+      if (!instance?.run) {
+        this.close(CLOSE.normal, `the instance is ${instance?.state ?? 'destroyed'}`);
+        return;
+      }
       const { run, state } = instance;
       const { error, attached } = await this.attach(session, run);
       // A host may have yet to hear of a start, which has a deadline of its own.
@@ -115,7 +118,7 @@ export class Viewer {
       const isEarly = isStarting && !attached && error instanceof StreamRefused;
       if (attached || isStarting) servedAt = performance.now();
       if (error instanceof StreamRefused && !isEarly) await this.guest.runEnded(run.id, signal, NEWS_MS);
-      if (signal.aborted || this.guest.instance()?.run?.id !== run.id) continue;
+      if (this.over.signal.aborted || this.guest.instance()?.run?.id !== run.id) continue;
       const isCutOff = error instanceof HostUnreachable && !this.wasAttached;
       if (isEarly || (isPassing(error) && !isCutOff && performance.now() - servedAt < TIMEOUT_MS))
         await pause(RETRY_MS, signal);

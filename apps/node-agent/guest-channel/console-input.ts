@@ -57,7 +57,7 @@ export class ConsoleInput {
 
   /** A viewer may type before QEMU has started. */
   private async connect(): Promise<Socket> {
-    for (const deadline = performance.now() + PATIENCE_MS; ; await sleep(RETRY_MS)) {
+    for (const deadline = performance.now() + PATIENCE_MS; ;) {
       if (this.isClosed) throw new Failure('The guest has stopped.');
       try {
         if (!this.pipe || this.pipe.destroyed) this.pipe = this.open();
@@ -65,6 +65,7 @@ export class ConsoleInput {
       } catch (error) {
         if (performance.now() > deadline) throw new Failure(`Cannot reach the guest's console: ${messageOf(error)}`);
       }
+      await sleep(RETRY_MS);
     }
   }
 

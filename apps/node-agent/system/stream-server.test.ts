@@ -78,7 +78,7 @@ test('an error comes after the bytes before it, even if the work had ended its s
 
 test('a refusal reaches a gateway that is still sending', async () => {
   const stream = await open(async (end) => {
-    for await (const _ of end) throw new Failure('the disk is full');
+    for await (const piece of end) if (piece.length > 0) throw new Failure('the disk is full');
   });
   await expect(pipeline(Readable.from(endless()), stream)).rejects.toThrow('the disk is full');
 });

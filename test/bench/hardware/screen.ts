@@ -32,7 +32,11 @@ async function timeKeys(socket: Duplex): Promise<{ medianMs: number; p95Ms: numb
     // QEMU looks at the screen on a timer, which a steady pace would fall in step with.
     await sleep(60 + ((round * 37) % 60));
     const before = typedOn(viewer);
-    const shown = new Promise<void>((done) => (viewer.onDrawn = () => void (typedOn(viewer) > before && done())));
+    const shown = new Promise<void>((done) => {
+      viewer.onDrawn = () => {
+        if (typedOn(viewer) > before) done();
+      };
+    });
     const began = performance.now();
     viewer.press('x');
     if (!(await waitAtMost(10_000, shown))) throw new Failure('A key never showed on the screen.');
@@ -61,8 +65,8 @@ async function timeBare(dir: string, accelerator: 'kvm' | 'emulated'): ReturnTyp
 async function timeThroughCli(dir: string, ref: string): ReturnType<typeof timeKeys> {
   const cli = spawn(DROVER, ['--dir', dir, 'instance', 'vnc', ref, '--port', '0']);
   try {
-    const [url] = await once(createInterface(cli.stdout), 'line');
-    return await timeKeys(connect(Number(new URL(String(url)).port), LOOPBACK).setNoDelay());
+    const lines: unknown[] = await once(createInterface(cli.stdout), 'line');
+    return await timeKeys(connect(Number(new URL(String(lines[0])).port), LOOPBACK).setNoDelay());
   } finally {
     cli.kill();
   }
