@@ -57,7 +57,7 @@ export const exec = verb({
   examples: [
     'instance exec web-1 -- uname -a',
     "instance exec web-1 -- sh -c 'dmesg | tail'",
-    'instance exec web-1 -i -- sh <setup.sh',
+    'instance exec web-1 -i -- tee /etc/motd',
   ],
   async run(session, { ref: given, stdin, ...body }) {
     const result = await (stdin ? runWithInput : runPlain)(session, given, body);

@@ -1,4 +1,5 @@
 // Copying files into and out of a running guest.
+import type { Stats } from 'node:fs';
 import { chmod, stat } from 'node:fs/promises';
 import { basename, join, posix, resolve, win32 } from 'node:path';
 import type { Readable } from 'node:stream';
@@ -17,7 +18,7 @@ const recursive = flag('-r, --recursive', 'Copy a folder and all that is in it. 
 /** Loaded on demand, since few commands need a library for tar. */
 const folders = (): Promise<typeof import('./folders.js')> => import('./folders.js');
 
-const lookAt = (path: string) => stat(path).catch(() => undefined);
+const lookAt = (path: string): Promise<Stats | undefined> => stat(path).catch(() => undefined);
 
 /** A pipe has neither a name nor a mode worth keeping. */
 async function traitsOf(file: string): Promise<Readonly<{ name?: string; mode?: string; isFolder?: boolean }>> {
@@ -40,7 +41,7 @@ export const push = verb({
   },
   examples: [
     'instance push web-1 index.html /www',
-    'instance push web-1 - /etc/app.key --mode 600 <app.key',
+    'instance push web-1 app.key /etc/app.key --mode 600',
     'instance push web-1 -r site /srv',
   ],
   async run(session, { ref: given, body: file, path, mode, recursive: takesFolders }) {
@@ -49,7 +50,8 @@ export const push = verb({
       if (!takesFolders) throw new UsageError(`${file} is a folder. Pass -r to copy it.`);
       if (mode !== undefined) throw new UsageError('--mode is for one file. The files of a folder keep their own.');
       const pushed = await (await folders()).pushFolder(session, given, resolve(file), path);
-      return session.show({ path: pushed }, () => [`${file} is in ${given}, as ${pushed}`]);
+      session.show({ path: pushed }, () => [`${file} is in ${given}, as ${pushed}`]);
+      return;
     }
     const client = await session.client();
     const body = withProgress(await openSource(file), session.terminal, 'sending', 'waiting for the guest');
@@ -75,7 +77,13 @@ async function download(session: Session, given: string, path: string): Promise<
   return { stream, sizeBytes, mode: mode === undefined ? undefined : Number.parseInt(mode, 8) & 0o777 };
 }
 
-async function pullFile(session: Session, given: string, path: string, file: string, overwrite: boolean) {
+async function pullFile(
+  session: Session,
+  given: string,
+  path: string,
+  file: string,
+  overwrite: boolean,
+): Promise<void> {
   let mode: number | undefined;
   const fetch = async (): Promise<Readable> => {
     const source = await download(session, given, path);
@@ -107,7 +115,10 @@ export const pull = verb({
     if (file === '-' && (takesFolders || session.globals.json))
       throw new UsageError('With -, one file goes to stdout, so neither -r nor --json can be used.');
     try {
-      if (file === '-') return await toStdout(session.terminal, await download(session, given, path));
+      if (file === '-') {
+        await toStdout(session.terminal, await download(session, given, path));
+        return;
+      }
       const local = await localPathFor(path, file);
       const wasFolder = takesFolders && (await (await folders()).pullFolder(session, given, path, local));
       if (wasFolder) session.show({ file: local }, () => [`${path} is in ${local}`]);

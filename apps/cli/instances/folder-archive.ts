@@ -45,14 +45,14 @@ async function extractTo(root: string, source: Readable): Promise<number> {
   let skipped = 0;
   const write = async (entries: AsyncIterable<Readable & { header: Header }>): Promise<void> => {
     for await (const entry of entries) {
-      const { name, type, mode = 0o600, linkname } = entry.header;
+      const { name, type, mode, linkname } = entry.header;
       const path = pathIn(root, name);
       await mkdir(type === 'directory' ? path : dirname(path), { recursive: true });
       if (type === 'file') await pipeline(entry, createWriteStream(path, { flags: 'wx', mode: 0o600 }));
       else entry.resume();
       // Its owner must be able to fill a folder, and to remove it.
       if (type === 'file' || type === 'directory') await chmod(path, (mode & 0o777) | (type === 'file' ? 0 : 0o700));
-      else if (type === 'link') await link(pathIn(root, linkname ?? ''), path);
+      else if (type === 'link') await link(pathIn(root, linkname), path);
       else if (type === 'symlink') links.push(entry.header);
       else skipped++;
     }
@@ -60,7 +60,7 @@ async function extractTo(root: string, source: Readable): Promise<number> {
   const archive = extract();
   await Promise.all([pipeline(source, archive), write(archive as AsyncIterable<Readable & { header: Header }>)]);
   // Every folder exists by now, so no link can take the place of one, and nothing is written through a link.
-  for (const { name, linkname } of links) await symlink(linkname ?? '', pathIn(root, name));
+  for (const { name, linkname } of links) await symlink(linkname, pathIn(root, name));
   return skipped;
 }
 

@@ -81,7 +81,12 @@ export class GuestsController {
     return fromBase64((await this.ask(host, call, answerSchemas.consoleLog)).output);
   }
 
-  private async execWithInput(host: string, purpose: PurposeOf<'exec'>, stdin: Buffer, exchange: Exchange) {
+  private async execWithInput(
+    host: string,
+    purpose: PurposeOf<'exec'>,
+    stdin: Buffer,
+    exchange: Exchange,
+  ): Promise<ExecView> {
     const hangUp = hangUpSignal(exchange);
     const stream = await this.streams.open(host, purpose, exchange.request);
     hangUp.addEventListener('abort', () => stream.destroy());

@@ -17,8 +17,8 @@ export interface FileSystem {
   /** Gives the path of a new file in the folder. */
   makeDraft(folder: string): Promise<string>;
   /** Puts the draft in the target's place, in one step. */
-  publish(draft: string, target: PushTarget): Promise<void>;
-  remove(path: string): Promise<void>;
+  publish(draft: string, target: PushTarget): Promise<unknown>;
+  remove(path: string): Promise<unknown>;
 }
 
 const PROGRAM_TIMEOUT_MS = 120_000;
@@ -54,7 +54,7 @@ const unix = (agent: GuestAgent): FileSystem => ({
     await agent.runProgram(['chmod', mode.toString(8), draft], PROGRAM_TIMEOUT_MS);
     await output(agent, ['mv', '-f', draft, path]);
   },
-  remove: async (path) => void (await output(agent, ['rm', '-f', path])),
+  remove: (path) => output(agent, ['rm', '-f', path]),
 });
 
 /** The command that runs `code`, in which `$0`, `$1` and so on hold the values. */
@@ -81,8 +81,8 @@ const windows = (agent: GuestAgent): FileSystem => ({
   },
   resolve: (path) => Promise.resolve(path),
   makeDraft: (folder) => Promise.resolve(win32.join(folder, DRAFT_PREFIX + randomUUID())),
-  publish: async (draft, { path }) => void (await output(agent, powerShell(PUBLISH, [draft, path]))),
-  remove: async (path) => void (await output(agent, powerShell('[IO.File]::Delete($0)', [path]))),
+  publish: (draft, { path }) => output(agent, powerShell(PUBLISH, [draft, path])),
+  remove: (path) => output(agent, powerShell('[IO.File]::Delete($0)', [path])),
 });
 
 /** An absolute path shows which kind of system it is of. */

@@ -1,5 +1,6 @@
 // The host's end of a push, a pull, and a command with input. A push and a pull announce all that another host needs to
 // go on with them, should the guest migrate.
+import { Readable } from 'node:stream';
 import type { HostEnd } from '#libs/byte-stream';
 import type { PullState, PurposeOf, PushState, PushTarget } from '#libs/control';
 import { Failure } from '#libs/runtime';
@@ -65,7 +66,9 @@ export async function push(agent: GuestAgent, purpose: PurposeOf<'push'>, stream
       await stream.announce(state);
       if (state.isWhole) return;
       if (purpose.resume) await file.seek(state.doneBytes);
-      for await (const piece of piecesOf(stream.iterator({ destroyOnReturn: false }))) {
+      // The next piece is gathered while the guest writes this one.
+      const pieces = Readable.from(piecesOf(stream.iterator({ destroyOnReturn: false })), { highWaterMark: 1 });
+      for await (const piece of pieces as AsyncIterable<Buffer>) {
         await file.write(piece);
         state.doneBytes += piece.length;
         await stream.announce(state);

@@ -28,8 +28,11 @@ async function barePush(agent: JsonSocket, bytes: Buffer, requestKiB: number): P
   await agent.call('guest-file-close', { handle }, TIMEOUT_MS);
 }
 
+/** `trials` has a speed for each size of request, and `ms` is the time for the whole file at the best of them. */
+type Bare = Readonly<{ trials: Readonly<Record<number, number>>; ms: number }>;
+
 /** QEMU serves one client on the agent's socket, so drover's has to be gone. */
-async function measureBare({ dir, up }: BenchCluster, run: string, bytes: Buffer) {
+async function measureBare({ dir, up }: BenchCluster, run: string, bytes: Buffer): Promise<Bare> {
   await new Promise((resolve) => up.once('exit', resolve).kill('SIGINT'));
   const agent = new JsonSocket(join(dir, 'hosts', 'local-1', 'runs', run), RUN_FILES.guestAgent);
   try {
@@ -37,7 +40,7 @@ async function measureBare({ dir, up }: BenchCluster, run: string, bytes: Buffer
     for (const kiB of REQUEST_KIB)
       trials[kiB] = speed(TRIAL_MIB, await timedMs(() => barePush(agent, bytes.subarray(0, TRIAL_MIB * MIB), kiB)));
     const bestKiB = REQUEST_KIB.reduce((best, kiB) => ((trials[kiB] ?? 0) > (trials[best] ?? 0) ? kiB : best));
-    return { trials, bestKiB, ms: await timedMs(() => barePush(agent, bytes, bestKiB)) };
+    return { trials, ms: await timedMs(() => barePush(agent, bytes, bestKiB)) };
   } finally {
     agent.close();
   }

@@ -22,7 +22,11 @@ const mayBeReset = ({ preferences, boot, transfer, end }: RunRecord): boolean =>
   preferences?.autostart !== false && boot !== undefined && (!transfer || transfer.undone === true) && !end;
 
 /** The record of one more boot after a crash. Times are the wall clock's, as several processes keep it. */
-export function rebootsAfter({ reboots }: Pick<RunRecord, 'reboots'>, crash: Crash, nowMs: number) {
+export function rebootsAfter(
+  { reboots }: Pick<RunRecord, 'reboots'>,
+  crash: Crash,
+  nowMs: number,
+): NonNullable<RunRecord['reboots']> {
   const inARow = reboots && nowMs - reboots.atMs < STABLE_AFTER_MS ? reboots.inARow + 1 : 1;
   return { crash, count: (reboots?.count ?? 0) + 1, inARow, atMs: nowMs };
 }
