@@ -58,6 +58,13 @@ test('a file that a description names is not sent through a link that leaves its
   expect(await ok('instance import --pretend', file, join(folder, 'mail-data.img'))).toMatch(/^This would make mail/);
 });
 
+test('a descriptor brings along no hidden file', async () => {
+  mkdirSync(at('home/.ssh'), { recursive: true });
+  writeFileSync(at('home/.ssh/key'), randomBytes(512));
+  writeFileSync(at('home/x.vmdk'), '# Disk DescriptorFile\ncreateType="monolithicFlat"\nRW 1 FLAT ".ssh/key" 0\n');
+  expect(await fails('volume import', at('home/x.vmdk'))).toMatch(/no such file beside it that is not hidden/);
+});
+
 test('an upload goes on after a lost connection and after its command was ended, and sends no zeros', async () => {
   const throttle = await Throttle.before(cluster.file.url);
   cluster.onRemove(() => throttle.close());

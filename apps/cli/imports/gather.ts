@@ -32,7 +32,8 @@ async function candidatesFor(reference: string, { given, folder }: Found): Promi
     for (const entry of entries)
       if (!entry.isDirectory()) candidates.push({ name: relative(folder, join(each, entry.name)) });
   }
-  return candidates;
+  // A description that was saved in a home folder must not bring along its keys.
+  return candidates.filter(({ name }) => !name.split(sep).some((part) => part.startsWith('.')));
 }
 
 const matchAmong = <T extends { name: string }>(
@@ -61,7 +62,7 @@ async function beside(reference: Reference, from: Found): Promise<Found | undefi
 /** An archive that the user has listed may hold any file. */
 const mayHoldOthers = ({ file }: Found): boolean => /\.(zip|tar|tgz|txz|ova)(\.\w+)?$/i.test(file.name);
 
-export async function gatherFiles(paths: readonly string[]): Promise<LocalFile[]> {
+export async function gatherFiles(paths: readonly string[], onAdded: (given: string[]) => void): Promise<LocalFile[]> {
   const all: Found[] = [];
   for (const given of paths) {
     const file = await localFile(given, nameAmong(given, paths));
@@ -77,9 +78,10 @@ export async function gatherFiles(paths: readonly string[]): Promise<LocalFile[]
       if (found || reference.isOptional || all.some(mayHoldOthers)) continue;
       const name = quoted(reference.names[0] ?? '');
       throw new Failure(
-        `${basename(from.given)} names ${name}, and there is no such file beside it. Copy it there, or list it too.`,
+        `${basename(from.given)} names ${name}, and there is no such file beside it that is not hidden. Copy it there, or list it too.`,
       );
     }
   }
+  if (all.length > listed.length) onAdded(all.slice(listed.length).map(({ given }) => given));
   return all.map(({ file }) => file);
 }

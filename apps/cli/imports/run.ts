@@ -123,7 +123,9 @@ async function send(
   const [first = ''] = paths;
   if (paths.length === 1 && !wishes.volume && (await isExport(first)))
     return runExport(session, first, wishes).then(() => undefined);
-  const files = await gatherFiles(paths);
+  const files = await gatherFiles(paths, (added) =>
+    session.remark(`With it go the files that it names: ${added.join(', ')}`),
+  );
   let begun: ImportView;
   try {
     const expected = await previewMachine(files, wishes.format);

@@ -12,7 +12,8 @@ import type { Disks } from '../disks';
 import { progressOn } from '../progress';
 import { WORKING_ROOM_MIB } from '../snapshots/snapshots';
 import { fill } from './fill';
-import { PoolFull, Staging, type Upload } from './staging';
+import { PoolFull, whileRoomLasts } from './room';
+import { Staging, type Upload } from './staging';
 
 const HASHED_AT_ONCE = 4 * MIB;
 const LOOK_AGAIN_MS = 60_000;
@@ -86,7 +87,9 @@ export class ImportJob {
         moved[index] = Math.max(moved[index] ?? 0, progressOn([location])?.doneBytes ?? 0);
       return { doing: 'converting disks', doneBytes: moved.reduce((sum, bytes) => sum + bytes), totalBytes: null };
     };
-    await fill({ disks: this.disks, opened, scratch: this.scratch, signal }, job).catch((error: unknown) => {
+    const work = (until: AbortSignal): Promise<void> =>
+      fill({ disks: this.disks, opened, scratch: this.scratch, signal: until }, job);
+    await whileRoomLasts(this.staging.folder, signal, work).catch((error: unknown) => {
       throw this.inUsersWords(error);
     });
     await this.staging.requireUnchanged();
@@ -112,12 +115,14 @@ export class ImportJob {
     await files.removeTree(scratch);
     const maxBytes = order.maxMiB * MIB;
     const freeBytes = (await files.freeBytes(staging.folder)) - WORKING_ROOM_MIB * MIB;
-    this.opened = await openMachine({
-      files: order.files.map(({ name }, file) => ({ name, path: staging.pathOf(file) })),
-      ...{ scratch, signal, jail: this.disks.jail, format: order.format },
-      limits: { maxBytes, roomBytes: Math.max(0, Math.min(maxBytes, freeBytes)) },
-      onProgress: (progress) => void (this.look = () => progress),
-    }).catch((error: unknown) => {
+    const open = (until: AbortSignal): Promise<OpenedMachine> =>
+      openMachine({
+        files: order.files.map(({ name }, file) => ({ name, path: staging.pathOf(file) })),
+        ...{ scratch, signal: until, jail: this.disks.jail, format: order.format },
+        limits: { maxBytes, roomBytes: Math.max(0, Math.min(maxBytes, freeBytes)) },
+        onProgress: (progress) => void (this.look = () => progress),
+      });
+    this.opened = await whileRoomLasts(staging.folder, signal, open).catch((error: unknown) => {
       if (error instanceof TooLarge && order.maxMiB < MAX_DISK_MIB)
         throw new Failure(`${error.message} That is what is left of the project's quota, or of the pool's room.`);
       if (codeOf(error) !== 'ENOSPC') throw this.inUsersWords(error);

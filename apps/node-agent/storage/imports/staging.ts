@@ -9,7 +9,7 @@ import { MIB } from '#libs/disk-image';
 import { codeOf, Failure, orIfAbsent } from '#libs/runtime';
 import type { Piece } from '#libs/upload';
 import { files } from '../../system/files';
-import { WORKING_ROOM_MIB } from '../snapshots/snapshots';
+import { PoolFull, requireRoom } from './room';
 
 const MARK_EVERY = { bytes: 64 * MIB, ms: 2000 };
 const MAX_STATE_BYTES = MIB;
@@ -19,8 +19,6 @@ const stateSchema = z.object({ receivedBytes: z.array(z.int()), proofs: z.array(
 
 /** `stop` must make the pieces end or fail soon. */
 export type Upload = Readonly<{ file: number; offset: number; pieces: AsyncIterable<Piece>; stop(): void }>;
-
-export class PoolFull extends Failure {}
 
 export class Staging {
   /** Ahead of the state, by what is not yet synced. */
@@ -125,7 +123,7 @@ export class Staging {
       // Only a body that has ended well makes a file whole, so that its sender has the last word.
       await this.mark(file, sizeBytes - 1).catch(() => undefined);
       const isFull = ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '');
-      throw isFull ? new PoolFull(`The pool has no space left for ${name}.`) : error;
+      throw isFull ? new PoolFull() : error;
     }
   }
 
@@ -157,17 +155,11 @@ export class Staging {
         unmarked.bytes += data.length;
         if (unmarked.bytes < MARK_EVERY.bytes && performance.now() - unmarked.since < MARK_EVERY.ms) continue;
         unmarked = { bytes: 0, since: performance.now() };
-        await marking.begin(() => this.requireRoom(name).then(() => this.mark(file, sizeBytes - 1)));
+        await marking.begin(() => requireRoom(this.folder).then(() => this.mark(file, sizeBytes - 1)));
       }
     } finally {
       await writing.finish().finally(() => marking.finish());
     }
-  }
-
-  /** The guests that share the pool would be paused if it filled up. */
-  private async requireRoom(name: string): Promise<void> {
-    if ((await files.freeBytes(this.folder)) < WORKING_ROOM_MIB * MIB)
-      throw new PoolFull(`The pool has no space left for ${name}.`);
   }
 
   private async mark(file: number, mostBytes: number): Promise<void> {
