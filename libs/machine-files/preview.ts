@@ -80,8 +80,10 @@ export async function referencesOf(file: LocalFile): Promise<Reference[]> {
   const text = await textIn({ ...file, offset: 0 });
   const machine = text && readDescription(file.name, text);
   if (!machine) {
-    const names = await Promise.resolve(text)
-      .then((bytes) => (bytes ? vmdkReferences(bytes) : []))
+    // A descriptor may be padded with zeros, and so not pass for text.
+    if (file.sizeBytes > MAX_DESCRIPTION_BYTES) return [];
+    const names = await readStart({ ...file, offset: 0 }, MAX_DESCRIPTION_BYTES)
+      .then(vmdkReferences)
       .catch(blamed(file));
     return names.map((name) => ({ names: [name], likeness: LIKENESS.same }));
   }

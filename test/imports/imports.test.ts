@@ -58,7 +58,24 @@ test('a file that a description names is not sent through a link that leaves its
   expect(await ok('instance import --pretend', file, join(folder, 'mail-data.img'))).toMatch(/^This would make mail/);
 });
 
-test('a descriptor brings along no hidden file', async () => {
+test('a descriptor brings along its extents, and no hidden file', async () => {
+  qemuImg(
+    'convert',
+    '-f',
+    'raw',
+    '-O',
+    'vmdk',
+    '-o',
+    'subformat=twoGbMaxExtentSparse',
+    randomDisk('split.raw', 1, 3000),
+    at('split.vmdk'),
+  );
+  expect(await cluster.cli('volume', 'import', at('split.vmdk'))).toMatchObject({
+    status: 0,
+    stderr: expect.stringMatching(/split-s002.vmdk/),
+  });
+  await expectVolumeHolds(at('split.raw'));
+
   mkdirSync(at('home/.ssh'), { recursive: true });
   writeFileSync(at('home/.ssh/key'), randomBytes(512));
   writeFileSync(at('home/x.vmdk'), '# Disk DescriptorFile\ncreateType="monolithicFlat"\nRW 1 FLAT ".ssh/key" 0\n');

@@ -52,7 +52,7 @@ export function ImportForm({ project, begin }: Props): ReactNode {
           <Choice
             name="networks"
             label="Network"
-            blank="One of the same name, or default"
+            blank="By name, or default"
             among={networks.map(({ name }) => name)}
           />
           <Choice name="os" label="System" blank={AS_READ} among={['linux', 'windows', 'other']} />
