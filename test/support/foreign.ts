@@ -8,7 +8,7 @@ import type { TestCluster } from './cluster';
 import { eventually } from './eventually';
 import { sh } from './guests';
 
-export type Foreign = { folder: string; file: string; name: string; uuid: string | null; macs: string[]; disk: string };
+export type Foreign = { folder: string; file: string; name: string; uuid: string | null; macs: string[] };
 
 const WORDS = 'the data of its second disk';
 
@@ -51,7 +51,7 @@ export async function makeOva(folder: string): Promise<Foreign> {
 <NetworkSection><Network ovf:name="VM Network"/></NetworkSection>
 <VirtualSystem ovf:id="Shop Front"><Name>Shop Front</Name>
 <OperatingSystemSection ovf:id="96" vmw:osType="debian11_64Guest"/>
-<VirtualHardwareSection>
+<VirtualHardwareSection><System><VirtualSystemType>vmx-19</VirtualSystemType></System>
 ${item({ InstanceID: 1, ResourceType: 3, VirtualQuantity: 1 })}
 ${item({ AllocationUnits: 'byte * 2^20', InstanceID: 2, ResourceType: 4, VirtualQuantity: 256 })}
 ${item({ Address: 0, InstanceID: 3, ResourceSubType: 'lsilogic', ResourceType: 6 })}
@@ -66,7 +66,14 @@ ${item({ Address: mac, Connection: 'VM Network', InstanceID: 6, ResourceSubType:
   );
   writeFileSync(join(folder, 'shop.mf'), sums.join(''));
   execFileSync('tar', ['-C', folder, '-cf', join(folder, 'shop.ova'), 'shop.ovf', 'shop.mf', ...disks]);
-  return { folder, file: join(folder, 'shop.ova'), name: 'Shop-Front', uuid, macs: [mac], disk: 'sdb' };
+  // A guest of VMware's reads the first three parts of its UUID with their bytes reversed.
+  return {
+    folder,
+    file: join(folder, 'shop.ova'),
+    name: 'Shop-Front',
+    uuid: '3a9f4d56-1c0b-2e4d-8f40-5a6b7c8d9e0f',
+    macs: [mac],
+  };
 }
 
 export async function makeDomain(folder: string): Promise<Foreign> {
@@ -87,7 +94,7 @@ export async function makeDomain(folder: string): Promise<Foreign> {
   </devices>
 </domain>`;
   writeFileSync(join(folder, 'mail.xml'), xml);
-  return { folder, file: join(folder, 'mail.xml'), name: 'mail', uuid, macs, disk: 'vdb' };
+  return { folder, file: join(folder, 'mail.xml'), name: 'mail', uuid, macs };
 }
 
 /** It has UEFI. */
@@ -98,20 +105,20 @@ export async function makeProxmox(folder: string): Promise<Foreign> {
   const [uuid, mac] = ['c2a4e6f8-1357-49bd-8ace-024681357900', 'bc:24:11:3a:00:04'];
   const lines = [
     ...['bios: ovmf', 'boot: order=scsi0;net0', 'cores: 1', 'efidisk0: local-lvm:vm-104-disk-0,efitype=4m,size=4M'],
-    ...['memory: 256', 'name: wiki', `net0: virtio=${mac.toUpperCase()},bridge=vmbr0,firewall=1`, 'ostype: l26'],
+    ...['memory: 512', 'name: wiki', `net0: virtio=${mac.toUpperCase()},bridge=vmbr0,firewall=1`, 'ostype: l26'],
     ...['scsi0: local:104/vm-104-disk-1.qcow2,iothread=1', 'scsi1: local-lvm:vm-104-disk-2,size=8M'],
     ...['scsihw: virtio-scsi-single', `smbios1: uuid=${uuid}`],
   ];
   writeFileSync(join(folder, '104.conf'), `${lines.join('\n')}\n`);
-  return { folder, file: join(folder, '104.conf'), name: 'wiki', uuid, macs: [mac], disk: 'sdb' };
+  return { folder, file: join(folder, '104.conf'), name: 'wiki', uuid, macs: [mac] };
 }
 
 /** Boots it, and looks from inside. */
-export async function expectItself(cluster: TestCluster, { name, uuid, macs, disk }: Foreign): Promise<void> {
+export async function expectItself(cluster: TestCluster, { name, uuid, macs }: Foreign): Promise<void> {
   await cluster.api.post(`/v1/instances/${name}/start`);
   await cluster.api.reaches(name, 'running');
   await eventually(() => sh(cluster, name, 'true'), 180_000);
-  const seen = `cat /sys/class/dmi/id/product_uuid /sys/class/net/eth*/address; head -n 1 /dev/${disk}; findfs LABEL=CIDATA 2>/dev/null || echo no seed`;
+  const seen = `cat /sys/class/dmi/id/product_uuid /sys/class/net/eth*/address; head -n 1 /dev/disk/by-id/*disk1; findfs LABEL=CIDATA 2>/dev/null || echo no seed`;
   expect((await sh(cluster, name, seen)).split('\n')).toEqual([uuid, ...macs, WORDS, 'no seed']);
   await cluster.api.delete(`/v1/instances/${name}?purge=true`);
   await eventually(async () => expect((await cluster.api.send('GET', `/v1/instances/${name}`)).status).toBe(404));
