@@ -82,7 +82,11 @@ async function takeData(take: Take, encoding: number, size: Size, format: Buffer
   }
 }
 
-async function readRectangles(reader: ByteReader, format: Buffer): Promise<Rectangle[]> {
+async function readRectangles(
+  reader: ByteReader,
+  format: Buffer,
+  hold?: (bytes: number) => void,
+): Promise<Rectangle[]> {
   const rectangles: Rectangle[] = [];
   let total = 0;
   for (let left = (await reader.read(3)).readUInt16BE(1); left > 0; left--) {
@@ -92,6 +96,7 @@ async function readRectangles(reader: ByteReader, format: Buffer): Promise<Recta
     const parts: Buffer[] = [];
     const take: Take = async (length) => {
       if ((total += length) > MAX_MESSAGE_BYTES) throw new RfbError('QEMU sent an update that is too large');
+      hold?.(total);
       const part = await reader.read(length);
       parts.push(part);
       return part;
@@ -102,10 +107,17 @@ async function readRectangles(reader: ByteReader, format: Buffer): Promise<Recta
   return rectangles;
 }
 
-/** `formatOf` is asked once a message has begun, since a viewer may change its pixel format during the wait. */
-export async function readServerMessage(reader: ByteReader, formatOf: () => Buffer): Promise<ServerMessage> {
+/**
+ * `formatOf` is asked once a message has begun, since a viewer may change its pixel format during the wait. `hold` is
+ * told an update's size so far before each part is read, and may throw.
+ */
+export async function readServerMessage(
+  reader: ByteReader,
+  formatOf: () => Buffer,
+  hold?: (bytes: number) => void,
+): Promise<ServerMessage> {
   const type = await reader.byte();
-  if (type === TYPE.update) return { rectangles: await readRectangles(reader, formatOf()) };
+  if (type === TYPE.update) return { rectangles: await readRectangles(reader, formatOf(), hold) };
   if (type === TYPE.bell) return { bytes: Buffer.of(type) };
   if (type !== TYPE.colours) throw new RfbError(`QEMU sent a message of type ${type}, which nobody asked for`);
   const head = await reader.read(5);

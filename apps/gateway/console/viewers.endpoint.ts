@@ -8,9 +8,10 @@ import { type Instance, wrongState } from '#libs/domain';
 import { messageOf } from '#libs/runtime';
 import { holderOf } from '../http/admission';
 import { ApiProblem, invalid, orThrow } from '../http/problems';
-import { SharedLimit } from '../http/shared-limit';
+import { type Holder, SharedLimit } from '../http/shared-limit';
 import { inputOf } from '../http/validation.pipe';
 import { InstanceWaits } from '../instances/instance-waits';
+import { PictureMemory } from '../screen/picture-memory';
 import { requireScreen } from '../screen/require-screen';
 import { ScreenSession } from '../screen/screen-session';
 import { ClusterReader } from '../shared/cluster-reader';
@@ -27,7 +28,7 @@ type Kind = Readonly<{
   require(instance: Instance): unknown;
   /** On top of the limits on streams. */
   limit?: SharedLimit;
-  serve(viewer: Viewer): Promise<void>;
+  serve(viewer: Viewer, holder: Holder): Promise<void>;
 }>;
 
 function requireConsole(instance: Instance): void {
@@ -35,14 +36,13 @@ function requireConsole(instance: Instance): void {
   if (instance.spec.driver === 'sim') throw new ApiProblem('conflict', 'a simulated instance has no console');
 }
 
-const kinds = (): readonly Kind[] => [
+const kinds = (pictures: PictureMemory): readonly Kind[] => [
   { path: routes.console.path, require: requireConsole, serve: (viewer) => new ConsoleSession(viewer).serve() },
   {
     path: routes.screen.path,
     require: requireScreen,
-    // Each holds one update in memory, which may be a whole picture.
     limit: new SharedLimit({ what: 'screens', each: 32, all: 256 }),
-    serve: (viewer) => new ScreenSession(viewer).serve(),
+    serve: (viewer, holder) => new ScreenSession(viewer, pictures.of(holder)).serve(),
   },
 ];
 
@@ -53,6 +53,7 @@ export class ViewersEndpoint implements OnModuleInit, OnModuleDestroy {
 
   constructor(
     private readonly http: HttpAdapterHost,
+    private readonly pictures: PictureMemory,
     private readonly platform: Platform,
     private readonly reader: ClusterReader,
     private readonly streams: HostStreams,
@@ -62,7 +63,7 @@ export class ViewersEndpoint implements OnModuleInit, OnModuleDestroy {
   onModuleInit(): void {
     void this.http.httpAdapter.getInstance<FastifyInstance>().register((scope, _options, done) => {
       scope.decorateRequest('instance');
-      for (const kind of kinds()) {
+      for (const kind of kinds(this.pictures)) {
         const preHandler = (request: FastifyRequest, reply: FastifyReply): Promise<void> =>
           this.findInstance(kind, request, reply);
         scope.get(kind.path, { websocket: true, preHandler }, (socket, request) => this.serve(kind, socket, request));
@@ -92,7 +93,7 @@ export class ViewersEndpoint implements OnModuleInit, OnModuleDestroy {
   private async serve(kind: Kind, socket: WebSocket, request: FastifyRequest): Promise<void> {
     const viewer = new Viewer(socket, this.guestOf(request));
     this.viewers.add(viewer);
-    await kind.serve(viewer).catch((error: unknown) => {
+    await kind.serve(viewer, holderOf(request, request.caller)).catch((error: unknown) => {
       this.platform.logger.error({ route: kind.path, cause: messageOf(error) }, 'a viewer failed');
       viewer.close(CLOSE.failed, "something went wrong; the gateway's log says what");
     });

@@ -3,15 +3,20 @@ import type { GatewayEnd } from '#libs/byte-stream';
 import type { StreamPurpose } from '#libs/control';
 import * as rfb from '#libs/rfb';
 import { CLOSE, type Session, type Viewer } from '../console/viewer';
+import type { WithPicture } from './picture-memory';
 
 const GREETING_MS = 30_000;
+const UPDATE_MS = 120_000;
 
 export class ScreenSession implements Session {
   private readonly input = new rfb.ByteReader(this.viewer.messages());
   /** It is there once the viewer has been told of a first server. */
   private state: rfb.ViewerState | undefined;
 
-  constructor(private readonly viewer: Viewer) {}
+  constructor(
+    private readonly viewer: Viewer,
+    private readonly withPicture: WithPicture,
+  ) {}
 
   async serve(): Promise<void> {
     const { viewer } = this;
@@ -37,7 +42,16 @@ export class ScreenSession implements Session {
     if (toServer) stream.write(toServer);
     attached();
     if (toViewer.length > 0) await this.viewer.show(toViewer);
-    for (;;) await this.viewer.show(state.fromServer(await rfb.readServerMessage(output, () => state.format)));
+    for (;;) {
+      await this.withPicture(async (hold) =>
+        this.show(state.fromServer(await rfb.readServerMessage(output, () => state.format, hold))),
+      );
+    }
+  }
+
+  private async show(update: Buffer): Promise<void> {
+    const late = setTimeout(() => this.viewer.close(CLOSE.failed, 'the viewer took no picture in time'), UPDATE_MS);
+    await this.viewer.show(update).finally(() => clearTimeout(late));
   }
 
   private async takeInput(): Promise<void> {

@@ -8,10 +8,10 @@ import { unlessAborted } from '#libs/runtime';
 import { holderOf } from '../http/admission';
 import { ApiProblem, problemOf } from '../http/problems';
 import { type Exchange, hangUpSignal, In, type Input, Serve } from '../http/serve';
-import { SharedLimit } from '../http/shared-limit';
 import { ClusterReader } from '../shared/cluster-reader';
 import { HostStreams } from '../shared/host-streams';
 import { pressesOf } from './keys';
+import { PictureMemory } from './picture-memory';
 import { requireScreen } from './require-screen';
 import { takeScreenshot } from './screenshot';
 
@@ -19,10 +19,8 @@ const SCREENSHOT_MS = 20_000;
 
 @Controller()
 export class ScreenController {
-  /** Each holds a whole picture in memory. */
-  private readonly screenshots = new SharedLimit({ what: 'screenshots under way', each: 16, all: 64 });
-
   constructor(
+    private readonly pictures: PictureMemory,
     private readonly reader: ClusterReader,
     private readonly streams: HostStreams,
   ) {}
@@ -31,12 +29,12 @@ export class ScreenController {
   async screenshot(@In() input: Input<typeof routes.screenshot>): Promise<Buffer> {
     const { request, reply } = input;
     const run = requireScreen(await this.reader.instance(input));
-    const release = this.screenshots.take(holderOf(request, request.caller), 1);
+    const withPicture = this.pictures.of(holderOf(request, request.caller));
     const png = await this.withStream(input, run.host, { purpose: 'screen', run: run.id }, (stream) => {
       const giveUp = (): unknown => stream.destroy(new ApiProblem('unavailable', 'its screen showed nothing in time'));
       const late = setTimeout(giveUp, SCREENSHOT_MS);
-      return takeScreenshot(stream).finally(() => clearTimeout(late));
-    }).finally(release);
+      return withPicture((hold) => takeScreenshot(stream, hold)).finally(() => clearTimeout(late));
+    });
     reply.type('image/png').headers({ 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' });
     return png;
   }

@@ -3,6 +3,7 @@ import { promisify } from 'node:util';
 import { crc32, deflate } from 'node:zlib';
 import type { GatewayEnd } from '#libs/byte-stream';
 import * as rfb from '#libs/rfb';
+import type { Hold } from './picture-memory';
 
 /** Four bytes a pixel: red, green, blue and a spare. */
 const FORMAT = Buffer.of(32, 24, 0, 1, 0, 255, 0, 255, 0, 255, 0, 8, 16, 0, 0, 0);
@@ -48,14 +49,14 @@ async function pngOf(size: rfb.Size, rectangles: readonly rfb.Rectangle[]): Prom
   return Buffer.concat([SIGNATURE, chunk('IHDR', header), chunk('IDAT', packed), chunk('IEND', Buffer.alloc(0))]);
 }
 
-export async function takeScreenshot(stream: GatewayEnd): Promise<Buffer> {
+export async function takeScreenshot(stream: GatewayEnd, hold: Hold): Promise<Buffer> {
   const { raw, desktopSize } = rfb.ENCODING;
   const reader = new rfb.ByteReader(stream);
   let size: rfb.Size = await rfb.greetServer(reader, (bytes) => stream.send(bytes));
   const settings = [rfb.setPixelFormat(FORMAT), rfb.setEncodings([raw, desktopSize])];
   await stream.send(Buffer.concat([...settings, rfb.requestUpdate(size, 'all')]));
   for (;;) {
-    const message = await rfb.readServerMessage(reader, () => FORMAT);
+    const message = await rfb.readServerMessage(reader, () => FORMAT, hold);
     if ('bytes' in message) continue;
     const resized = message.rectangles.findLast(({ encoding }) => encoding === desktopSize);
     if (!resized && message.rectangles.length > 0) return pngOf(size, message.rectangles);
