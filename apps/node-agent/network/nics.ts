@@ -74,7 +74,7 @@ export const userBackEndOf = (nic: UserNic): string =>
   `user,id=${netdevOf(nic)},net=${nic.subnet},dhcpstart=${nic.address},restrict=on`;
 
 export function deviceOf(nic: Nic, spec: RunSpec, bridges: readonly Bridge[]): string {
-  const id = spec.hardware ? `,id=${deviceIdOf(nic)}` : '';
+  const id = spec.hardware?.version === 2 ? `,id=${deviceIdOf(nic)}` : '';
   const driver = NIC_DRIVERS[spec.nicModel];
   // The ROM that boots from a network slows every start. Its size is fixed, as saved memory fits no other.
   const bootIndex = bootIndexOf(spec, 'network', nic.number);

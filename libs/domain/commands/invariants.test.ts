@@ -32,7 +32,11 @@ function checkIndexes({ instances, hosts }: Cluster) {
     const here = all.filter(({ run }) => run?.host === host);
     const { cores, memoryMiB, apartKeys, instances: byRun } = instances.on(host);
     const holders = [...here, ...all.filter(({ migration }) => migration?.target.host === host)].map(
-      ({ spec }) => spec,
+      ({ spec, applied, run }) => {
+        const most = (size: 'cores' | 'memoryMiB') =>
+          Math.max(spec[size], applied?.[size] ?? 0, run?.change?.value[size] ?? 0);
+        return { ...spec, cores: most('cores'), memoryMiB: most('memoryMiB') };
+      },
     );
     const remnants = all.flatMap((instance) => instance.remnants.filter((leftover) => leftover.host === host));
     const sum = (size: 'cores' | 'memoryMiB') =>
@@ -68,6 +72,7 @@ function checkIndexes({ instances, hosts }: Cluster) {
       );
     if (instance.migration) assert.equal(state, 'migrating');
     if (instance.memory) assert.equal(run?.runningSince ?? null, null, 'memory was kept after the guest had run');
+    if (instance.applied) assert(run ?? instance.memory, 'a change is pending for no guest');
     if (!run) assert.equal(meter, 'off');
     else if (hosts.named(run.host)[0]!.liveness !== 'up') assert.match(state, /orphaned|destroying/);
     else
