@@ -8,7 +8,7 @@ const ABLE = {
   cores: 8,
   memoryMiB: 8192,
   drivers: ['sim', 'qemu'],
-  features: ['shared-storage', 'fencing', 'migration', 'jobs', 'volumes'],
+  features: ['shared-storage', 'fencing', 'migration', 'jobs', 'volumes', 'live-changes'],
   hardware: { cpus: ['qemu64'], machines: ['pc-q35-7.2'], processor: 'any' } as const,
 };
 const MOSTLY_WELL = [
@@ -61,6 +61,7 @@ const report: Draw = (world, a, b, c) => ({
     state: pick(pick(HOSTS, a) === 'h1' ? MOSTLY_WELL : MOSTLY_ILL, b + index),
     addresses: [`10.0.0.${c % 3}`],
     clients: c % 5 === 0 ? ['10.0.0.1:0/1'] : undefined,
+    reboots: { crash: 'panic', count: c % 4 },
     poll: { status: `${c % 2}`, error: null, lastGoodAt: null },
   })),
   purged: world.host(pick(HOSTS, a))?.purge ?? [],
@@ -71,11 +72,12 @@ const obey: Draw = (world, a, b, c) => {
   const { instances, visitors } = world.cluster.instances.on(host);
   const outcome = b % 5 === 0 ? 'failed' : 'sent';
   const own = [...instances].map(([run, instance]) => {
-    const { want, saveAttempt } = instance.run!;
+    const { want, saveAttempt, change } = instance.run!;
     const { migration } = instance;
     return {
       run,
       state: /shutdown|gone/.test(want) ? 'exited' : want === 'suspended' && outcome === 'failed' ? 'running' : want,
+      changed: change && { attempt: change.attempt, error: c % 3 === 0 ? 'QEMU refused it' : null },
       transfer: {
         attempt: migration?.target.id ?? saveAttempt ?? 'none',
         state: migration?.phase === 'preparing' ? 'sending' : outcome,
@@ -159,7 +161,11 @@ export const DRAWS: Draw[] = [
   (world, a, b) => ({ type: pick(['StartInstance', 'RestartInstance'] as const, b), ...ref(world, a) }),
   (world, a, b) => ({ type: 'StopInstance', ...ref(world, a), force: b % 2 === 0 }),
   (world, a) => ({ type: 'DestroyInstance', ...ref(world, a) }),
-  (world, a, b) => ({ type: 'ChangeInstance', ...ref(world, a), changes: { cores: 1 + (b % 3) } }),
+  ...Array<Draw>(3).fill((world, a, b, c) => ({
+    type: 'ChangeInstance',
+    ...ref(world, a),
+    changes: pick([{ cores: 1 + (b % 3) }, { memoryMiB: 1500 + 256 * (b % 3) }, { nics: Array(b % 3).fill({}) }], c),
+  })),
   (world, a) => ({ type: 'MarkHostDown', host: pick(HOSTS, a), epoch: world.host(pick(HOSTS, a))?.epoch ?? 0 }),
   (_world, a, b) => ({
     type: pick(['FenceHost', 'DrainHost', 'UncordonHost', 'UncordonHost'] as const, b),

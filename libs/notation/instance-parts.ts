@@ -36,7 +36,7 @@ function withGrowth(
   const { run, pendingChanges = [] }: Partial<InstanceView> = instance;
   const has = pendingChanges.find((change) => change.field === field)?.applied;
   const wanted = write(instance[field]);
-  if (typeof has === 'number') return `${write(has)} (${wanted} pending)`;
+  if (typeof has === 'number') return `${write(has)} (to become ${wanted})`;
   return run && most !== undefined && most > instance[field] ? `${wanted} (can grow to ${write(most)})` : wanted;
 }
 

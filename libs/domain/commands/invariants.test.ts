@@ -162,8 +162,8 @@ function play(world: World, command: Command) {
     );
 }
 
-/** The simulator's groups and backups reach the first six. The rest need a clock, or a log of 0.1.0. */
-const OUT_OF_REACH = /checked|enlisted|dismissed|drain|backed-up|restored|scheduled|converted/;
+/** The simulator's groups and backups reach the first six. The rest need a clock, a log of 0.1.0, or an upload. */
+const OUT_OF_REACH = /checked|enlisted|dismissed|drain|backed-up|restored|scheduled|converted|imported/;
 
 const entities = (cluster: Cluster) => [cluster.head, KINDS.map((kind) => [...cluster.all(kind).values()])];
 const stored = (value: object) => JSON.parse(JSON.stringify(value));

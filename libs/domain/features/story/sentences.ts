@@ -3,7 +3,7 @@ import { lookUp } from '../../basics/dictionary';
 import type { EventOf } from '../../cluster';
 import type { EventDetails, InstanceFact, StepFact } from '../../entities/instance/events';
 import { SERVICE_ACTORS } from '../../entities/user/user';
-import { imageNameOf, type InstanceSpec } from '../../values/instance-spec';
+import { imageNameOf, type InstanceSpec, type Nic } from '../../values/instance-spec';
 import type { HostJobKind } from '../../values/job-kind';
 
 /** For the start of a sentence. A user's name is left as it is. */
@@ -18,8 +18,14 @@ type StepData = StepFact['data'] & Readonly<{ by: string; on: string; why: strin
 const sizeOf = ({ cores, memoryMiB }: StepData): string =>
   `${cores} ${cores === 1 ? 'core' : 'cores'} and ${memoryMiB} MiB`;
 
+const nicOf = ({ mac, network }: Nic): string => `${mac} on ${network}`;
+
 const changesOf = (spec: Partial<InstanceSpec> = {}): string =>
-  Object.entries({ ...spec, ...(spec.cdroms && { cdroms: spec.cdroms.map(imageNameOf) }) })
+  Object.entries({
+    ...spec,
+    ...(spec.cdroms && { cdroms: spec.cdroms.map(imageNameOf) }),
+    ...(spec.nics && { nics: spec.nics.map(nicOf) }),
+  })
     .map(([field, value]) => `${field} to ${JSON.stringify(value)}`)
     .join(', ');
 
