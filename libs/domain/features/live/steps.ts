@@ -4,6 +4,7 @@ import { isSame } from '../../basics/differences';
 import type { ReasonData } from '../../basics/reason';
 import { type RefusedFor, refuseFor } from '../../basics/refusal';
 import type { Cluster } from '../../cluster';
+import type { HostProfile } from '../../entities/host/host';
 import { appliedBeside, appliedSpecOf } from '../../entities/instance/applied';
 import { sameStateStep, type StepFact } from '../../entities/instance/events';
 import { type Instance, isEnding, type Run } from '../../entities/instance/instance';
@@ -13,22 +14,26 @@ import { planFor } from './plan';
 
 const until = (when: string): ReasonData => ({ code: 'change-waits', until: when });
 
-/** Why no step can begin just now, other than that one is open. */
-export function whyNoStep({ hosts }: Pick<Cluster, 'hosts'>, { run, migration, job }: Instance): ReasonData | null {
+/** Why no step can begin just now, other than that one is open. `reported` is what its host says in this very command. */
+export function whyNoStep(
+  { hosts }: Pick<Cluster, 'hosts'>,
+  { run, migration, job }: Instance,
+  reported?: HostProfile,
+): ReasonData | null {
   if (!run || run.want === 'suspended') return until('it is resumed');
   if (isEnding(run)) return { code: 'change-needs-boot', why: 'it is stopping' };
   const [host] = hosts.named(run.host);
-  if (host?.liveness !== 'up' || host.awaited) return until(`${run.host} is heard from`);
+  if (!host || host.awaited || (host.liveness !== 'up' && !reported)) return until(`${run.host} is heard from`);
   if (migration || run.arriving) return until('its migration has ended');
-  if (!host.profile?.features.includes(LIVE_FEATURE))
+  if (!(reported ?? host.profile)?.features.includes(LIVE_FEATURE))
     return { code: 'change-needs-boot', why: `the agent of ${run.host} cannot change a guest that runs` };
   if (run.runningSince === null) return until('it runs');
   return job ? until(`the work on its disks (${job.kind}) is done`) : null;
 }
 
-export function beginStep(cluster: Cluster, instance: Instance): StepFact | null {
+export function beginStep(cluster: Cluster, instance: Instance, reported?: HostProfile): StepFact | null {
   const { run, applied } = instance;
-  if (!applied || !run || run.change || whyNoStep(cluster, instance)) return null;
+  if (!applied || !run || run.change || whyNoStep(cluster, instance, reported)) return null;
   for (const field of LIVE_FIELDS) {
     const plan = field in applied ? planFor(cluster, instance, field) : undefined;
     if (!plan || 'waits' in plan) continue;

@@ -1,12 +1,14 @@
 // What the two hosts report of a migration. QEMU resumes a source by itself only if sending fails, and such a source
 // never reports `sent`. So once both ends have spoken, neither run executes until the log decides.
 import { Cluster } from '../../cluster';
+import type { HostProfile } from '../../entities/host/host';
 import type { StepFact } from '../../entities/instance/events';
 import type { Instance, Run } from '../../entities/instance/instance';
 import { endsRun, type RunReport } from '../../values/run-report';
 import { abortMigration, progressed } from '../runs/end-migration';
 
-export type Observation = Readonly<{ cluster: Cluster; report: RunReport; now: number }>;
+/** `profile` came with the report, and `cluster` may not have it yet. */
+export type Observation = Readonly<{ cluster: Cluster; report: RunReport; now: number; profile?: HostProfile }>;
 
 export function observeSending(instance: Instance, run: Run, { cluster, report }: Observation): StepFact | null {
   const { transfer } = report;

@@ -149,7 +149,7 @@ const OBSERVERS: readonly Observer[] = [
   ...[start, pause, failedSave, addressing, exposure, polling, checking, draining, filling, observeSending].map(ofLife),
   ofLife((instance, run, { report }) => endStep(instance, run, report.changed)),
   ofLife((instance, _run, { report }) => noteEjections(instance, report.ejected)),
-  ofLife((instance, _run, { cluster }) => beginStep(cluster, instance)),
+  ofLife((instance, _run, { cluster, profile }) => beginStep(cluster, instance, profile)),
   ofLife(rebooting),
   observeTarget,
   (instance, { report }) => (endsRun(report) ? withoutLeftovers(instance, ({ id }) => id === report.run) : null),

@@ -83,7 +83,7 @@ function aboutItsInstances(cluster: Cluster, host: Host, command: ReportHost, co
   }
   for (const report of command.runs) {
     const instance = instances.get(report.run) ?? visitors.get(report.run);
-    if (instance) steps.take(instance, ...observe({ cluster, report, now }));
+    if (instance) steps.take(instance, ...observe({ cluster, report, now, profile: command.profile }));
   }
   if (command.profile.shuttingDown) {
     const abort = abortMigration(cluster, 'that host is shutting down');
