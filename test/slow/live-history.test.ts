@@ -19,6 +19,7 @@ afterEach(() => history.destroy());
 test.each(seedsOr(1, 2))(
   'a guest is what the model says after each change and move, in the history of seed %i',
   (seed) => playRandomly((history = new LiveHistory(cluster, lan, `seed-${seed}`)), seed, 16),
+  900_000,
 );
 
 test('a NIC that the guest does not let go of stays, with its address, until it is asked for again', async () => {

@@ -152,6 +152,9 @@ function play(world: World, command: Command) {
   }
   // Each monitor call is recorded, and a blocked drain takes being asked again as an order to retry.
   if (command.type === 'NoteMonitorCall' || command.type === 'DrainHost') return;
+  // A move that has no data to copy is over at once, so to ask for any other host again is to ask for another move.
+  if (command.type === 'MigrateInstance' && !command.host && world.log.at(-1)?.type === 'instance.disks-changed')
+    return;
   const again = decide(world.cluster, command, world.context);
   if (again.ok) assert.deepEqual(again.facts, [], `${command.type} changed something when it was repeated`);
   else
