@@ -5,9 +5,13 @@ import type { TestCluster } from './cluster';
 import { eventually } from './eventually';
 import { type AnyCluster, bootOf, sh } from './guests';
 
+/** QEMU answers the first command after a change as an empty drive would. Most systems poll their drives, but `tiny` does not. */
+export const mountDisc = (drive: number, at: string): string =>
+  `head -c 1 /dev/sr${drive} >/dev/null 2>&1; mkdir -p ${at} && mount -r -t iso9660 /dev/sr${drive} ${at}`;
+
 /** What the file `label` holds on the disc in a drive of `tiny`, or `none`. */
 const readLabel = (drive: number): string =>
-  `mount -r -t iso9660 /dev/sr${drive} /mnt 2>/dev/null && { cat /mnt/label; umount /mnt; } || echo none`;
+  `${mountDisc(drive, '/mnt')} 2>/dev/null && { cat /mnt/label; umount /mnt; } || echo none`;
 
 export const discIn = (cluster: AnyCluster, ref: string, drive = 0) => sh(cluster, ref, readLabel(drive));
 

@@ -70,7 +70,10 @@ tiny-installer() {
   mcopy -s -i "disk.raw@@$FULL_START" ::EFI .
   add_installer
   split_disk
-  make_efi_image 24 EFI cd/vmlinuz cd/initrd
+  # On a CD, Debian's GRUB looks for the first of these files, and takes its menu from beside it.
+  install -D /dev/null cd/.disk/info
+  install -D EFI/debian/grub.cfg cd/boot/grub/grub.cfg
+  make_efi_image 8 EFI
   make_iso TINY
 }
 
