@@ -64,7 +64,7 @@ describe('a guest with two drives', () => {
     await ok('image delete three');
     await ok('instance stop box --force');
     await ok('instance snapshot revert box then --purge --yes');
-    await ok('instance start box');
+    await ok('instance resume box');
     expect([await bootOf(cluster, 'box'), ...(await discs())]).toEqual([boot, 'three', 'two']);
     await shows({ cdroms: ['three', 'two'], pendingChanges: [] });
   });

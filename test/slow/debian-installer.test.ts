@@ -19,7 +19,7 @@ afterEach(() => ok('instance destroy box --purge --yes'));
 /** The firmware's screens have other sizes than the menus, and are nearly blank. A menu has Debian's picture behind it. */
 const showsMenu = (width: number, height: number) =>
   eventually(async () => {
-    const file = join(process.env.KEEP ?? cluster.scratch, `screen${width}.png`);
+    const file = join(cluster.scratch, 'screen.png');
     await ok('instance screenshot box --force', file);
     const png = readFileSync(file);
     expect([png.readUInt32BE(16), png.readUInt32BE(20)]).toEqual([width, height]);
@@ -36,7 +36,6 @@ test('under BIOS it shows its menu, asks for a language, and takes the answer', 
   await ok('instance keys box tab');
   await ok('instance keys box enter --text', ' vga=normal nomodeset fb=false');
   await shows('Select a language');
-  if (process.env.KEEP) await ok('instance screenshot box', join(process.env.KEEP, 'lang.png'));
   await ok('instance keys box enter');
   await shows('Select your location');
 });

@@ -18,11 +18,11 @@ make_iso() {
     -eltorito-alt-boot -e efi.img -no-emul-boot -isohybrid-gpt-basdat cd
 }
 
-# SIZE_MIB PATH...
+# From the folder EFI.
 make_efi_image() {
-  truncate -s "$1M" cd/efi.img
-  mformat -i cd/efi.img -T $(($1 * 2048)) ::
-  mcopy -s -i cd/efi.img "${@:2}" ::
+  truncate -s 8M cd/efi.img
+  mformat -i cd/efi.img -T 16384 ::
+  mcopy -s -i cd/efi.img EFI ::
 }
 
 # The disk is blank, so only the runs of MiBs that hold data are kept. Each is a file, named for its first MiB.
@@ -73,7 +73,7 @@ tiny-installer() {
   # On a CD, Debian's GRUB looks for the first of these files, and takes its menu from beside it.
   install -D /dev/null cd/.disk/info
   install -D EFI/debian/grub.cfg cd/boot/grub/grub.cfg
-  make_efi_image 8 EFI
+  make_efi_image
   make_iso TINY
 }
 
@@ -84,12 +84,12 @@ debian-installer() {
   dpkg-deb --fsys-tarfile ./*.deb | tar -x -C cd --strip-components=8 ./usr/lib/debian-installer/images/12/amd64/text
   cp cd/$files/boot-screens/syslinux.cfg cd/isolinux.cfg
   rm cd/ldlinux.c32
-  mkdir -p efi/EFI/BOOT efi/$files/grub
-  cp cd/$files/bootnetx64.efi efi/EFI/BOOT/BOOTX64.EFI
-  cp cd/$files/grubx64.efi efi/EFI/BOOT/
-  printf 'search --file --set=root /%s/linux\nset prefix=($root)/%s/grub\nsource $prefix/grub.cfg\n' $files $files \
-    >efi/$files/grub/grub.cfg
-  make_efi_image 8 efi/*
+  # GRUB would read this in place of its menu, and it points to where a boot server has that.
+  rm cd/$files/grub/x86_64-efi/grub.cfg
+  mkdir -p EFI/BOOT
+  cp cd/$files/bootnetx64.efi EFI/BOOT/BOOTX64.EFI
+  cp cd/$files/grubx64.efi EFI/BOOT/
+  make_efi_image
   make_iso DEBIAN
 }
 
