@@ -9,6 +9,7 @@ import { Tab } from '../support/browser';
 import { sharedCluster } from '../support/cluster';
 import { eventually } from '../support/eventually';
 import { TINY } from '../support/guests';
+import { makeDataIso } from '../support/isos';
 import { slowHost } from '../support/slow-host';
 
 const cluster = sharedCluster(['--hosts', '1', '--sim-hosts', '2']);
@@ -286,4 +287,18 @@ test('a viewer is offered no change, and no view is wider than a narrow screen',
     ]);
   }
   expect(viewer.faults).toEqual([]);
+});
+
+test("a disc is put in an instance's drive, and ejected", async () => {
+  await cluster.api.ok('PUT', '/v1/images/tools', readFileSync(await makeDataIso(cluster.scratch, 'tools')));
+  await cluster.api.running('player', { cdroms: [null, { image: 'tools' }] });
+  await tab.visit('/instances/default/player');
+  await tab.confirm('Insert', (dialog) => dialog.getByLabel('ISO').selectOption({ label: 'tools' }));
+  await cluster.api.shows('/v1/instances/player', { cdroms: ['tools', 'tools'], pendingChanges: [] });
+  await tab.confirm('Eject');
+  await hasRows('CD drives', [
+    ['1', 'Empty'],
+    ['2', 'tools'],
+  ]);
+  await isAccessible();
 });

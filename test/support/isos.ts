@@ -35,6 +35,16 @@ export const ensureDebianInstaller = (): Promise<string> => ensureIso('debian-in
 export async function makeDataIso(folder: string, name: string, ...options: string[]): Promise<string> {
   const [label, iso] = [join(folder, `${name}.label`), join(folder, `${name}.iso`)];
   writeFileSync(label, name);
-  await runProgram('xorriso', ['-as', 'mkisofs', '-quiet', '-r', ...options, '-o', iso, '-graft-points', `label=${label}`]);
+  await runProgram('xorriso', [
+    '-as',
+    'mkisofs',
+    '-quiet',
+    '-r',
+    ...options,
+    '-o',
+    iso,
+    '-graft-points',
+    `label=${label}`,
+  ]);
   return iso;
 }
