@@ -122,6 +122,8 @@ async function uefiImage(): Promise<Buffer> {
   writeFileSync(path('options'), Buffer.from(options, 'utf16le'));
   const run = (program: string, ...args: string[]) => execFileSync(program, args, { cwd: operator.dir });
   run('qemu-img', 'convert', '-O', 'raw', await ensureTinyImage(() => undefined), 'efi.raw');
+  // With its own loader, it would boot without any entry.
+  run('mdeltree', '-i', 'efi.raw@@32M', '::EFI');
   run('mcopy', '-i', 'efi.raw@@1M', 'startup.nsh', 'entry.nsh', 'options', '::');
   run('qemu-img', 'convert', '-O', 'qcow2', 'efi.raw', 'efi.qcow2');
   return readFileSync(path('efi.qcow2'));
