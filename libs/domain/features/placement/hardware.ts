@@ -1,4 +1,5 @@
 // Which hosts can build an instance's hardware, and what a boot on one of them applies.
+import { DEFAULT_SPEC } from '#libs/instance-fields';
 import type { HardwareNeeds, HardwareOffer } from '#libs/placement';
 import { isSame } from '../../basics/differences';
 import type { Cluster } from '../../cluster';
@@ -25,13 +26,19 @@ export const featuresToBuild = ({ firmware, secureBoot, tpm }: Instance['spec'])
   ...(tpm ? ['tpm'] : []),
 ];
 
+/**
+ * An agent of 0.1.0 would ignore these. A newer one that took such a guest over would then build another machine than its
+ * memory is of.
+ */
+const isBeyondVersion1 = (spec: Instance['spec']): boolean =>
+  machineNeedsOf(spec) !== undefined || !spec.cloudInit || !isSame(spec.bootOrder, DEFAULT_SPEC.bootOrder);
+
 /** To boot from cold. An agent that offers no hardware would move its devices, and tell it that it is another guest. */
 export function neededToBoot(instance: Instance): HardwareNeeds | null {
   const { spec, defaultCpu, identity } = instance;
   if (spec.driver === 'sim') return null;
   const cpu = spec.cpu ?? (isBound(instance) && !spec.anyCpu ? defaultCpu : null);
-  const isBeyondVersion1 = cpu !== null || spec.clockZone !== null || machineNeedsOf(spec) !== undefined;
-  return isBeyondVersion1 || isBound(instance) || identity ? { cpu, machine: null } : null;
+  return cpu !== null || isBeyondVersion1(spec) || isBound(instance) || identity ? { cpu, machine: null } : null;
 }
 
 /** To migrate or resume. QEMU drops a machine type after six years, and that of version 1 is no exception. */

@@ -77,10 +77,48 @@ test('Windows gets the enlightenments that its host can give, and other systems 
   expect(fleet.rebootOn('lima', { os: 'other' }).hyperv).toBeUndefined();
 });
 
-test.each([{ os: 'other' }, { diskBus: 'scsi' }, { nicModel: 'e1000e' }, { clockZone: 'UTC' }] as const)(
-  'an agent that would ignore %j is passed over',
-  (request) => expect(fleetWith(request).place('a', 'old')).toMatchObject({ code: 'no-room' }),
+test.each<Partial<InstanceRequest>>([
+  { os: 'other' },
+  { diskBus: 'scsi' },
+  { nicModel: 'e1000e' },
+  { clockZone: 'UTC' },
+  { cloudInit: false },
+  { bootOrder: ['network', 'disk'] },
+])('an agent that would ignore %j is passed over', (request) =>
+  expect(fleetWith(request).place('a', 'old')).toMatchObject({ code: 'no-room' }),
 );
+
+describe('the machine that an image remembers', () => {
+  const machine = {
+    os: 'other',
+    diskBus: 'sata',
+    nicModel: 'e1000e',
+    secureBoot: false,
+    tpm: false,
+    clockZone: null,
+  } as const;
+  const store = (fleet: Fleet, digest: string, more: object = {}) => {
+    const content = { digest, sizeBytes: 1, virtualMiB: 1, format: 'qcow2' } as const;
+    fleet.must({ type: 'StoreImage', project: 'default', name: 'made', content, replace: true, ...more });
+    return fleet.cluster.images.named('made', 'default')[0]?.machine;
+  };
+
+  test('goes with its content, and follows a capture of the same bytes', () => {
+    const fleet = new Fleet();
+    store(fleet, 'sha256:1', { machine });
+    expect(store(fleet, 'sha256:1', { machine: { ...machine, diskBus: 'scsi' } })?.diskBus).toBe('scsi');
+    expect(store(fleet, 'sha256:2')).toBeUndefined();
+  });
+
+  test('comes and goes with a change of image, but for what is asked for', () => {
+    const fleet = fleetWith({ diskBus: 'scsi' });
+    store(fleet, 'sha256:1', { machine });
+    fleet.act('Change', 'a', { changes: { image: 'made' } });
+    expect(fleet.instance('a').spec).toMatchObject({ ...machine, diskBus: 'scsi' });
+    fleet.act('Change', 'a', { changes: { image: 'base', os: 'windows' } });
+    expect(fleet.instance('a').spec).toMatchObject({ os: 'windows', diskBus: 'scsi', nicModel: 'virtio' });
+  });
+});
 
 test('a second SATA controller comes with the seventh disk, and a change of bus moves nothing but the disks', () => {
   const fleet = fleetWith({ disks: disksNamed('abcde') });
