@@ -1,7 +1,8 @@
 import { type BootDevice, type InstanceSpec, MAX_CDROMS } from '#libs/instance-fields';
+import { MAX_NICS } from './nic-places';
 
-/** How many devices of each kind may boot: the root disk, every drive, and the first NIC. */
-const BOOTABLE: Readonly<Record<BootDevice, number>> = { disk: 1, cdrom: MAX_CDROMS, network: 1 };
+/** How many devices of each kind may boot: the root disk, every drive, and every NIC, since any of those may go. */
+const BOOTABLE: Readonly<Record<BootDevice, number>> = { disk: 1, cdrom: MAX_CDROMS, network: MAX_NICS };
 
 /** Its place in the order that the firmware is given, from 1. A kind that the order leaves out has none. */
 export function bootIndexOf(

@@ -40,16 +40,19 @@ export function revisionOf(
   { now, actor }: Context,
 ): Revision | Refused {
   const { template } = blueprint;
-  const resolved = resolveSpec(cluster, { project, request: { ...template, name: '' } });
-  if (isRefused(resolved)) return ofTemplate(resolved);
   const flavor = flavorOf(blueprint.flavor);
-  const { init, labels, attachments } = flavor.prepare({ ...UNPREPARED, labels: resolved.labels });
+  const userData = withInit(template.userData, flavor.prepare(UNPREPARED).init);
+  if (typeof userData !== 'string' && userData !== null) return userData;
+  const resolved = resolveSpec(cluster, {
+    project,
+    request: { ...template, name: '', userData: userData ?? undefined },
+  });
+  if (isRefused(resolved)) return ofTemplate(resolved);
+  const { labels, attachments } = flavor.prepare({ ...UNPREPARED, labels: resolved.labels });
   const base = { ...resolved, labels, disks: attachments.reduce(withAttachment, resolved.disks) };
   const misfit = checkSpec(cluster, base);
   if (misfit) return ofTemplate(misfit);
 
-  const userData = withInit(template.userData, init);
-  if (typeof userData !== 'string' && userData !== null) return userData;
   if (Object.hasOwn(labels, SERVICE_LABEL)) return refuse('invalid', `the tag ${RESERVED_LABEL}`, 'flavor');
   if (Object.keys(labels).length > MAX_LABELS)
     return refuse('invalid', `with its tags, a member would have over ${MAX_LABELS} labels`, 'flavor');

@@ -1,3 +1,4 @@
+import { currentOf } from '../../entities/group/group';
 import { bootIndexOf } from '../../values/boot-order';
 import { imageNameOf, type InstanceRequest } from '../../values/instance-spec';
 import { LIVE_FEATURE } from '../../values/live-change';
@@ -74,6 +75,18 @@ test.each<[Partial<InstanceRequest>, boolean]>([
   const world = new CdWorld();
   world.create('box', { cdroms: [{ image: 'one' }], ...request });
   expect(world.instance('box').spec).toMatchObject({ cloudInit, cdroms: [{ digest: 'sha256:one' }] });
+});
+
+test("a group's init lines and a service's user data give a blank root its seed", () => {
+  const world = new CdWorld();
+  const template = { driver: 'qemu', cdroms: ['one'], diskMiB: 20 };
+  const flavor = { plugin: 'vanilla', properties: { init: ['true'] } };
+  world.ask('CommitGroup', { group: 'web', spec: { size: 1, template, flavor } });
+  expect([...world.cluster.groups.values()].map((group) => currentOf(group).base.cloudInit)).toEqual([true]);
+  const charm = { name: 'db', summary: '', description: '', series: [], subordinate: false, endpoints: [] };
+  world.ask('StoreCharm', { content: { ...charm, options: {}, digest: 'd', sizeBytes: 1 } });
+  world.ask('DeployService', { request: { charm: 'db', template: { ...template, userData: '#!/bin/sh' } } });
+  expect(world.instance('db-0').spec.cloudInit).toBe(true);
 });
 
 test("another project's ISO can be used only if it is shared, and stays in the drive once it is deleted", () => {
@@ -161,8 +174,8 @@ test('no two devices share a place in the boot order, and only the root among th
   const spec = { bootOrder: ['network', 'cdrom', 'disk'] } as const;
   const places = spec.bootOrder.map((kind) => [0, 3].map((index) => bootIndexOf(spec, kind, index)));
   expect(places).toEqual([
-    [1, undefined],
-    [2, 5],
-    [6, undefined],
+    [1, 4],
+    [9, 12],
+    [13, undefined],
   ]);
 });

@@ -43,7 +43,7 @@ export class UnitPlacement {
 
   specOfNew(): InstanceSpec | Refused {
     const { cluster, service } = this;
-    const request = { ...service.template, name: service.name };
+    const request = { ...service.template, name: service.name, userData: service.secrets.userData };
     const base = resolveSpec(cluster, { project: service.project, request });
     if (isRefused(base)) return ofTemplate(base);
     const refusal = checkSpec(cluster, base);
