@@ -74,7 +74,7 @@ function guestOf(spec: RunSpec, ejected: readonly Ejection[] = []): ReportedRun[
     })),
     incoming: spec.incoming && true,
     disks: extras.map((disk) => ({ name: disk.name, sizeMiB: disk.sizeMiB ?? 1, digest: disk.image?.digest })),
-    cdroms: spec.cdroms?.map((medium, index) =>
+    cdroms: (spec.cdroms ?? []).map((medium, index) =>
       !medium || ejected.some(({ drive }) => drive === index)
         ? null
         : { digest: medium.digest, insertion: medium.insertion },

@@ -61,6 +61,15 @@ test('a guest that a restored log adopts has its whole request, as it was last c
   expect(world.instance('web').secrets).toEqual({ userData: REQUEST.userData });
 });
 
+test('a guest that has lost its CD drive since the log was saved is adopted without it', () => {
+  const world = new World('h1');
+  world.create('web', { cdroms: [null] });
+  const stored = { ...runAndChange().stored, instance: world.instance('web').id, run: 'later' };
+  world.must({ type: 'BeginGeneration', seen: endOf(world.cluster), branched: true });
+  converse(new MonitorHarness(world), newAgent('b', [stored]));
+  expect(world.instance('web')).toMatchObject({ run: { id: 'later' }, spec: { cdroms: [] }, applied: null });
+});
+
 test("outside a roll call it keeps its protection and labels, but a host's word gives it no priority or service", () => {
   const world = new World('h1');
   const { stored } = runAndChange();

@@ -221,7 +221,7 @@ function describe(cluster: Cluster, host: Host, { instance: id, guest, report }:
   const { imageDigest = null, forwards = report.forwards, disks = [], nics = [] } = guest;
   const image = [...cluster.images.values()].find(({ digest }) => digest === imageDigest)?.name ?? null;
   // With neither an image nor an installed system there would be nothing to start it from again.
-  const autostart = imageDigest !== null || guest.cdroms !== undefined || guest.cloudInit === false;
+  const autostart = imageDigest !== null || !!guest.cdroms?.length || guest.cloudInit === false;
   const cdroms = adoptedCdroms(cluster, project, guest.cdroms);
   const request = { driver: host.profile?.drivers[0], ...guest, name, forwards, autostart, cdroms };
   const spec = { ...withDefaults(request), ...preferred(host, guest), image, imageDigest, disks, cdroms, nics };
