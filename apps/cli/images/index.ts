@@ -43,8 +43,10 @@ const imageTable = table<ImageView>({
   DESCRIPTION: (view) => view.description,
 });
 
-const machineOf = ({ os, diskBus, nicModel, secureBoot, tpm }: NonNullable<ImageView['machine']>): string =>
-  [os, `${diskBus} disks`, `${nicModel} NICs`, secureBoot ? 'Secure Boot' : [], tpm ? 'a TPM' : []].flat().join(', ');
+const machineOf = ({ os, diskBus, nicModel, secureBoot, tpm, clockZone }: NonNullable<ImageView['machine']>): string =>
+  [os, `${diskBus} disks`, `${nicModel} NICs`, secureBoot ? 'Secure Boot' : [], tpm ? 'a TPM' : [], clockZone ?? []]
+    .flat()
+    .join(', ');
 
 const imageSheet = (view: ImageView): Line[] =>
   sheet({

@@ -58,6 +58,7 @@ export class ImageMachineView {
   @Has(is.oneOf(NIC_MODELS), 'The model of its NICs') readonly nicModel!: NicModel;
   @Has(is.flag, 'It had Secure Boot') readonly secureBoot!: boolean;
   @Has(is.flag, 'It had a TPM') readonly tpm!: boolean;
+  @Has(is.orNull(is.anyText), 'The time zone that its hardware clock was given') readonly clockZone!: string | null;
 }
 
 export class BlobView {

@@ -3,7 +3,7 @@ import { machineDefaults, machineNeedsOf } from './machine-defaults';
 
 const LINUX = {
   ...{ os: 'linux', cores: 1, memoryMiB: 256, diskBus: 'virtio', nicModel: 'virtio' },
-  ...{ firmware: 'bios', secureBoot: false, tpm: false },
+  ...{ firmware: 'bios', secureBoot: false, tpm: false, clockZone: null },
 } as const;
 const OTHER = { ...LINUX, os: 'other', diskBus: 'sata', nicModel: 'e1000e' } as const;
 const UEFI = { firmware: 'uefi', secureBoot: true, tpm: true } as const;
@@ -33,7 +33,8 @@ test("an image's firmware counts, unless the system needs UEFI", () => {
 });
 
 test('an image remembers the machine that it was made on, for guests of the same system', () => {
-  const made = { ...WINDOWS, diskBus: 'scsi', firmware: 'bios', secureBoot: false, tpm: false } as const;
+  const installed = { diskBus: 'scsi', clockZone: 'Europe/Oslo' } as const;
+  const made = { ...WINDOWS, ...installed, firmware: 'bios', secureBoot: false, tpm: false } as const;
   const image = { firmware: made.firmware, machine: machineNeedsOf({ ...DEFAULT_SPEC, ...made }) };
   expect(machineDefaults({}, image)).toEqual(made);
   expect(machineDefaults({ os: 'windows', diskBus: 'sata' }, image)).toEqual({ ...made, diskBus: 'sata' });

@@ -1,8 +1,8 @@
 // The hardware that a new instance gets where its request names none: what a stock installer of its system can use.
-import { DEFAULT_SPEC, type InstanceSpec, type System } from '#libs/instance-fields';
+import { copierOf, DEFAULT_SPEC, type InstanceSpec, pick, type System } from '#libs/instance-fields';
 import { refuse, type Refused } from '../basics/refusal';
 
-const REMEMBERED = ['os', 'diskBus', 'nicModel', 'secureBoot', 'tpm'] as const;
+const REMEMBERED = ['os', 'diskBus', 'nicModel', 'secureBoot', 'tpm', 'clockZone'] as const;
 
 /** What the system on a disk was installed with, besides its firmware. */
 export type MachineNeeds = Pick<InstanceSpec, (typeof REMEMBERED)[number]>;
@@ -35,14 +35,28 @@ export function machineDefaults(request: Partial<Machine>, image?: OfImage): Mac
   const { firmware = request.secureBoot || request.tpm ? 'uefi' : usual.firmware } = request;
   const { secureBoot = firmware === 'uefi' && usual.secureBoot, tpm = firmware === 'uefi' && usual.tpm } = request;
   const { memoryMiB = Math.max(usual.memoryMiB, secureBoot || tpm ? SIGNED_BOOT_MIB : 0) } = request;
-  return { os, cores, memoryMiB, diskBus, nicModel, firmware, secureBoot, tpm };
+  const { clockZone = usual.clockZone } = request;
+  return { os, cores, memoryMiB, diskBus, nicModel, firmware, secureBoot, tpm, clockZone };
 }
+
+const copyNeeds = copierOf(REMEMBERED);
 
 /** For an image of that guest to remember. Undefined if it needs nothing but the defaults. */
 export function machineNeedsOf(spec: InstanceSpec): MachineNeeds | undefined {
-  const { os, diskBus, nicModel, secureBoot, tpm } = spec;
   const isPlain = REMEMBERED.every((field) => spec[field] === DEFAULT_SPEC[field]);
-  return isPlain ? undefined : { os, diskBus, nicModel, secureBoot, tpm };
+  return isPlain ? undefined : copyNeeds(spec);
+}
+
+/** For an instance that gets another image: what it took from the old one, it takes from the new one. */
+export function needsTakenOver(
+  spec: InstanceSpec,
+  asked: Partial<MachineNeeds>,
+  old: OfImage | undefined,
+  image: OfImage,
+): Partial<MachineNeeds> {
+  const had = old?.machine ?? DEFAULT_SPEC;
+  const taken = REMEMBERED.filter((field) => asked[field] === undefined && spec[field] === had[field]);
+  return pick(image.machine ?? DEFAULT_SPEC, taken);
 }
 
 type Booting = Partial<Pick<InstanceSpec, 'firmware' | 'secureBoot' | 'tpm'>>;

@@ -51,6 +51,7 @@ function evolveImage(image: Image | undefined, event: ImageFact & Logged): Image
       ...(image ?? firstStamp(event)),
       ...nextStamp(event),
       ...event.data,
+      machine: event.data.machine,
       maxMemoryMiB: undefined,
       removed: false,
     };

@@ -1,4 +1,4 @@
-import { differences } from '../../basics/differences';
+import { differences, isSame } from '../../basics/differences';
 import { streamOf } from '../../basics/entity';
 import { isRefused, refuse, type Refused, theOne } from '../../basics/refusal';
 import { listNames } from '../../basics/text';
@@ -85,7 +85,8 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
   const [image] = cluster.images.named(command.name, project);
   const stream = streamOf('image', image?.id ?? newId());
   const { firmware = image?.firmware ?? 'bios', variablesDigest = null, machine } = command;
-  if (replace && image?.digest === content.digest && image.firmware === firmware) return accept([], [stream]);
+  const bootsAlike = image?.firmware === firmware && (!machine || isSame(machine, image.machine));
+  if (replace && image?.digest === content.digest && bootsAlike) return accept([], [stream]);
   const clash = replace === true ? null : clashOf(cluster, command, image);
   if (clash !== null) {
     const advice = replace ? '. Choose another name, or ask to replace it with --replace or ?replace=true' : '';

@@ -3,6 +3,7 @@ import { isRefused, refuse, type Refused } from '../../basics/refusal';
 import type { Cluster, Context } from '../../cluster';
 import type { Instance } from '../../entities/instance/instance';
 import type { InstanceRequest, InstanceSpec } from '../../values/instance-spec';
+import { needsTakenOver } from '../../values/machine-defaults';
 import { SHARED_POOL } from '../../values/stored-file';
 import { findDiskImage } from '../images/manage';
 import { isNeverPlaced } from '../volumes/disks';
@@ -57,5 +58,6 @@ function imageOf(cluster: Cluster, instance: Instance, asked: Asked): Origins | 
   const keptMiB = spec.diskMiB === old?.virtualMiB ? 0 : (spec.diskMiB ?? 0);
   const diskMiB = asked.diskMiB ?? Math.max(keptMiB, image.virtualMiB);
   const { firmware = spec.firmware === (old?.firmware ?? 'bios') ? image.firmware : spec.firmware } = asked;
-  return bootedFrom(image, diskMiB, firmware);
+  const booted = bootedFrom(image, diskMiB, firmware);
+  return isRefused(booted) ? booted : { ...needsTakenOver(spec, asked, old, image), ...booted };
 }
