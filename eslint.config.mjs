@@ -12,6 +12,7 @@ const publicPaths = [
   '@xterm/xterm/css/',
   'crc/crc',
   'csv-parse/sync',
+  'crc/calculators/crc32',
   'csv-stringify/sync',
   'react-dom/client',
   'semver/functions/',

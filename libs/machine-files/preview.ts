@@ -23,14 +23,14 @@ import {
 import { Failure } from '#libs/runtime';
 import { devicesFor, stemOf } from './plain';
 
-export type LocalFile = Readonly<{ name: string; path: string; sizeBytes: number }>;
+type LocalFile = Readonly<{ name: string; path: string; sizeBytes: number }>;
 
 type Named = Slice & Readonly<{ name: string }>;
 
 type Sized = Omit<Machine, 'disks'> & Readonly<{ disks: readonly Readonly<{ label: string; sizeBytes: number }>[] }>;
 
 /** A machine as a cluster is told of it. */
-export type Summary = Omit<Machine, 'disks' | 'cdroms'> &
+type Summary = Omit<Machine, 'disks' | 'cdroms'> &
   Readonly<{ disks: readonly Readonly<{ label: string; sizeMiB: number }>[] }>;
 
 const MAX_NOTES = 40;

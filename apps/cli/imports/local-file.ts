@@ -27,7 +27,7 @@ export async function reading<T>({ path }: LocalFile, work: (file: FileHandle) =
 }
 
 /** The start of a qcow2, VHDX, VHD, sparse VMDK or VDI file, or a boot sector. */
-const BARE_DISK = /^(QFI\xfb|vhdxfile|conectix|KDMV|.{64}\x7f\x10\xda\xbe|.{510}\x55\xaa)/s;
+const BARE_DISK = /^(QFI\xfb|vhdxfile|conectix|KDMV|<<< .{62}\xda\xbe|.{510}\x55\xaa)/s;
 
 /** Whether it is plainly a disk, and so no description, archive or export. */
 export async function isBareDisk(file: LocalFile): Promise<boolean> {

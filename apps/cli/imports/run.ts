@@ -48,22 +48,24 @@ async function showOutcome(session: Session, { id, subjectId, subjectKind }: Job
       : session.call(subjectKind === 'volume' ? routes.getVolume : routes.getInstance, { ref: subjectId });
   const [{ plan }, subject] = await Promise.all([session.call(routes.getImport, { ref: id }), made]);
   if (!plan) return;
-  if (!subject) return showPretence(session, plan);
-  session.show(Object.assign(subject, { notes: plan.notes }), () =>
-    'driver' in subject
-      ? [
-          statusLine(subject),
-          ...planLines(plan),
-          session.advise(`Start it with \`drover instance start ${subject.name}\`.`),
-        ]
-      : [volumeStatusLine(subject)],
-  );
+  if (!subject) showPretence(session, plan);
+  else
+    session.show(Object.assign(subject, { notes: plan.notes }), () =>
+      'driver' in subject
+        ? [
+            statusLine(subject),
+            ...planLines(plan),
+            session.advise(`Start it with \`drover instance start ${subject.name}\`.`),
+          ]
+        : [volumeStatusLine(subject)],
+    );
 }
 
 async function finish(session: Session, job: ImportView, { noWait, timeoutMs }: WaitOptions): Promise<void> {
   if (noWait && isUnderWay(job)) {
     session.show(job, () => [jobStatusLine(job)]);
-    return session.remark(`Its host has the files. ${jobAdvice(job.id)}`);
+    session.remark(`Its host has the files. ${jobAdvice(job.id)}`);
+    return;
   }
   const ended = await session.waitFor(`The import goes on. ${jobAdvice(job.id)}`, () =>
     awaitEnd(session, job.id, timeoutMs),
@@ -74,7 +76,7 @@ async function finish(session: Session, job: ImportView, { noWait, timeoutMs }: 
 }
 
 function runExport(session: Session, file: string, { name, ...wishes }: Wishes): Promise<void> {
-  if (Object.values(wishes).some((value) => value !== undefined))
+  if (Object.values<unknown>(wishes).some((value) => value !== undefined))
     throw new UsageError(
       `${file === '-' ? 'Standard input is for' : `${file} is`} an export of drover, which takes no flag but --name.`,
     );

@@ -42,7 +42,8 @@ function Resume({ job, onChosen }: Readonly<{ job: ImportView; onChosen: (upload
     );
     if (files.length < job.files.length || listingOf(files).fingerprint !== job.fingerprint)
       throw new FieldError('files', 'are not those that this upload began with. If they have changed, cancel the job');
-    return Promise.resolve(onChosen({ job, files }));
+    onChosen({ job, files });
+    return Promise.resolve();
   }
   return (
     <div className="card sheet">

@@ -162,7 +162,7 @@ test('of two that one heartbeat tells of, the second is checked against the firs
   world.begin({ host: 'h1' });
   world.begin({ host: 'h1' }, { files: [{ name: 'other.ova', sizeBytes: 1 }] });
   const jobs = world.cluster.jobs.running.map(({ id }) => ({ job: id, error: null, digests: [], found: WEB }));
-  for (const _ of jobs)
+  for (let beats = 0; beats < 2; beats++)
     world.must({ type: 'ReportHost', host: 'h1', profile: world.host('h1').profile!, runs: [], purged: [], jobs });
   expect(world.cluster.instances.size).toBe(1);
   expect(world.job.reason).toMatch(/already has an instance named/);
