@@ -8,7 +8,7 @@ import { bytes, UsageError } from '#libs/notation';
 import { AdvisedFailure, type Session, verb } from '../core';
 import { argument, flag, openSource, option, optionalArgument, type Source } from '../core/input';
 import { parsePath, parseText } from '../core/input/values';
-import { isCutShort, save, SAVE_INPUTS, toStdout, withProgress } from '../core/output';
+import { isCutShort, PULLED_MODE, save, SAVE_INPUTS, toStdout, withProgress } from '../core/output';
 import { ref } from './selection';
 
 const NEEDS_AGENT = 'The guest needs the QEMU guest agent.';
@@ -74,7 +74,7 @@ async function download(session: Session, given: string, path: string): Promise<
   const { stream, header } = await (await session.client()).receive(routes.pullFile, { ref: given, query: { path } });
   const mode = header(HEADERS.fileMode);
   const sizeBytes = Number(header(HEADERS.fileSize)) || undefined;
-  return { stream, sizeBytes, mode: mode === undefined ? undefined : Number.parseInt(mode, 8) & 0o777 };
+  return { stream, sizeBytes, mode: mode === undefined ? undefined : Number.parseInt(mode, 8) & PULLED_MODE };
 }
 
 async function pullFile(
@@ -97,7 +97,7 @@ async function pullFile(
 export const pull = verb({
   name: 'pull',
   summary: 'Copy a file out of a running guest',
-  details: `${NEEDS_AGENT} The copy has the file's mode, and appears whole or not at all.`,
+  details: `${NEEDS_AGENT} The copy has the file's mode, but just you may write to it. It appears whole or not at all.`,
   route: routes.pullFile,
   inputs: {
     ref,

@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
@@ -32,4 +32,13 @@ test.each<[string, Entry[]]>([
   const unpacking = unpackFolder(join(scratch, 'copy'), async () => Readable.from(archive));
   await expect(unpacking).rejects.toThrow(/outside the folder|Cannot write/);
   expect(readdirSync(scratch, { recursive: true })).toEqual(['outside']);
+});
+
+test('what anyone may write to in the guest, just the user may write to in the copy', async () => {
+  const [archive, copy] = [pack(), join(scratch, 'copy')];
+  archive.entry({ name: 'open', type: 'directory', mode: 0o1777 }, '');
+  archive.entry({ name: 'open/x', mode: 0o4777 }, '');
+  archive.finalize();
+  await unpackFolder(copy, async () => Readable.from(archive));
+  expect(['open', 'open/x'].map((name) => statSync(join(copy, name)).mode & 0o7777)).toEqual([0o755, 0o755]);
 });

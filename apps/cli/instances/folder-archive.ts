@@ -7,6 +7,7 @@ import { PassThrough, type Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { extract, type Header, pack, type Pack } from 'tar-stream';
 import { Failure, messageOf } from '#libs/runtime';
+import { PULLED_MODE } from '../core/output';
 import { withCleanUp } from '../core/signals';
 
 async function addTo(archive: Pack, path: string, name: string): Promise<void> {
@@ -51,7 +52,8 @@ async function extractTo(root: string, source: Readable): Promise<number> {
       if (type === 'file') await pipeline(entry, createWriteStream(path, { flags: 'wx', mode: 0o600 }));
       else entry.resume();
       // Its owner must be able to fill a folder, and to remove it.
-      if (type === 'file' || type === 'directory') await chmod(path, (mode & 0o777) | (type === 'file' ? 0 : 0o700));
+      if (type === 'file' || type === 'directory')
+        await chmod(path, (mode & PULLED_MODE) | (type === 'file' ? 0 : 0o700));
       else if (type === 'link') await link(pathIn(root, linkname), path);
       else if (type === 'symlink') links.push(entry.header);
       else skipped++;

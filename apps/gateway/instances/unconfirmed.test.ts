@@ -11,3 +11,12 @@ test.each([0, 2, 3, 4, 6])('a body that was read up to 6 is read again from %d',
   }
   expect(await text(body.from(doneBytes))).toBe('abcdefghi'.slice(doneBytes));
 });
+
+test('a receiver that reads and never confirms is given up after 64 MiB', async () => {
+  const chunks = Array<Buffer>(100).fill(Buffer.alloc(1 << 20));
+  const body = new Unconfirmed(Readable.from(chunks)[Symbol.asyncIterator]());
+  let read = 0;
+  const reading = Readable.from(body.from(0)).forEach(() => void read++);
+  await expect(reading).rejects.toThrow('does not say that it has written it');
+  expect(read).toBeLessThanOrEqual(64);
+});

@@ -1,11 +1,14 @@
-/**
- * A body that can be read again from any place that its receiver has yet to confirm. It holds no more than is on its way,
- * which the sockets bound.
- */
+import { ApiProblem } from '../http/problems';
+
+/** Far more than the sockets hold, so just a receiver that reads and never confirms gets here. */
+const MAX_HELD_BYTES = 64 << 20;
+
+/** A body that can be read again from any place that its receiver has yet to confirm. */
 export class Unconfirmed {
   private readonly held: Buffer[] = [];
   /** Where in the body the first of them begins. */
   private start = 0;
+  private end = 0;
 
   constructor(private readonly source: AsyncIterator<Buffer>) {}
 
@@ -24,6 +27,9 @@ export class Unconfirmed {
     yield* [...this.held];
     for (let next = await this.source.next(); !next.done; next = await this.source.next()) {
       this.held.push(next.value);
+      this.end += next.value.length;
+      if (this.end - this.start > MAX_HELD_BYTES)
+        throw new ApiProblem('unavailable', 'its host takes the file, but does not say that it has written it');
       yield next.value;
     }
   }

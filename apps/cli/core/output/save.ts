@@ -70,3 +70,6 @@ async function publish(draft: string, path: string, overwrite: boolean): Promise
 }
 
 const unwritable = (path: string, cause: string): Failure => new Failure(`Cannot write ${path}: ${cause}.`);
+
+/** The bits of a guest's mode that a copy keeps. A guest must not open the user's files to others' writes. */
+export const PULLED_MODE = 0o755;

@@ -10,7 +10,7 @@ import { clientsOf } from '../disks/clients';
 import type { GuestDisks } from '../disks/guest-disks';
 import type { LiveChanges } from '../live/changes';
 import { OutgoingTransfer } from '../migration/outgoing-transfer';
-import { CrashHandler, rebootsAfter } from './crashes';
+import { CrashHandler, isBackingOff, rebootsAfter } from './crashes';
 import type { Filling } from './filling';
 import { type QemuProcess, shouldBePaused } from './qemu-process';
 import { Startup } from './startup';
@@ -109,8 +109,9 @@ export class GuestReconciler {
     const { boot, spec } = this.record;
     if (event === 'RESUME' && (boot ?? spec.resume ?? spec.incoming)) void this.qemu.channel.agent.setTime();
     if (event === 'RESET') this.qemu.channel.agent.noteReset();
-    // Its crash kernel saves a dump, and then reboots it.
-    if (event === 'GUEST_CRASHLOADED') this.qemu.note({ reboots: rebootsAfter(this.record, 'panic', Date.now()) });
+    // Its crash kernel saves a dump, and then reboots it. A guest can say so at will, and each time would be an event.
+    if (event === 'GUEST_CRASHLOADED' && !isBackingOff(this.record, Date.now()))
+      this.qemu.note({ reboots: rebootsAfter(this.record, 'panic', Date.now()) });
     this.outgoing.onEvent(event);
     this.disks.onEvent(event);
     this.changes.onEvent(event);
