@@ -93,7 +93,7 @@ export function appliedOn(cluster: Cluster, instance: Instance, hostName: string
   const pool = hosts.offersBeside(host);
   const cpu = spec.cpu ?? choose('cpus', instance.defaultCpu, own, pool);
   // The firmware of Secure Boot has to take in each new core, and under emulation that hangs the guest.
-  const takesNoCore = spec.secureBoot && host.profile?.accelerator === 'emulated';
+  const takesNoCore = spec.secureBoot && host.profile.accelerator === 'emulated';
   const nics = placeNics(spec.nics, instance.hardware?.nics ?? [], (nic) => isOnUserNetwork(cluster, nic));
   const hardware: Hardware = {
     version: 2,
@@ -105,7 +105,7 @@ export function appliedOn(cluster: Cluster, instance: Instance, hostName: string
     growth: growthAtBoot(takesNoCore ? { ...spec, maxCores: spec.cores } : spec, imageMaxMemoryOf(cluster, instance)),
     ...systemHardwareOf(
       spec,
-      { accelerator: host.profile?.accelerator ?? null, zone: own.zone },
+      { accelerator: host.profile.accelerator ?? null, zone: own.zone },
       instance.hardware?.version === 2 ? instance.hardware : {},
     ),
   };
