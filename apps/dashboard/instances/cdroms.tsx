@@ -1,4 +1,5 @@
 import type { ReactNode } from 'react';
+import type { CallOptions } from '#libs/client/browser';
 import { type InstanceView, routes } from '#libs/contract';
 import { useList } from '../live/reads';
 import { Action } from '../parts/action';
@@ -25,12 +26,12 @@ function IsoField({ project }: Readonly<{ project: string }>): ReactNode {
 }
 
 function DriveActions({ instance, index, image }: Drive): ReactNode {
-  const holding = (disc: string | null) => ({
+  const holding = (disc: string | null): CallOptions<typeof routes.changeInstance> => ({
     ...addressOf(instance),
     body: { cdroms: instance.cdroms.with(index, disc) },
   });
   return (
-    <>
+    <div className="buttons">
       <Action
         route={routes.changeInstance}
         label={image === null ? 'Insert' : 'Change'}
@@ -48,7 +49,7 @@ function DriveActions({ instance, index, image }: Drive): ReactNode {
           request={() => holding(null)}
         />
       )}
-    </>
+    </div>
   );
 }
 

@@ -38,9 +38,11 @@ export class Tray {
   /** Presses its button. A guest that has locked it hears that, and may unmount the disc and open it. */
   async askToOpen(): Promise<void> {
     await this.guest.qmp('blockdev-open-tray', { id: this.id });
-    for (const untilMs = performance.now() + UNLOCK_GRACE_MS; performance.now() < untilMs; await sleep(LOOK_MS)) {
+    const untilMs = performance.now() + UNLOCK_GRACE_MS;
+    while (performance.now() < untilMs) {
       const { isOpen, isLocked } = await this.look();
       if (isOpen || !isLocked) return;
+      await sleep(LOOK_MS);
     }
   }
 
