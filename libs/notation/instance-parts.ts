@@ -1,4 +1,5 @@
 import type { ForwardView, InstanceView } from '#libs/contract';
+import { pendingIn } from './pending-changes';
 import { bytes, mebibytes } from './phrases';
 
 const SCHEMES: Readonly<Record<number, string>> = { 80: 'http://', 443: 'https://', 8000: 'http://', 8080: 'http://' };
@@ -33,8 +34,8 @@ function withGrowth(
   most: number | undefined,
   write: (size: number) => string,
 ): string {
-  const { run, pendingChanges = [] }: Partial<InstanceView> = instance;
-  const has = pendingChanges.find((change) => change.field === field)?.applied;
+  const { run } = instance;
+  const has = pendingIn(instance).find((change) => change.field === field)?.applied;
   const wanted = write(instance[field]);
   if (typeof has === 'number') return `${write(has)} (to become ${wanted})`;
   return run && most !== undefined && most > instance[field] ? `${wanted} (can grow to ${write(most)})` : wanted;

@@ -34,9 +34,10 @@ export function changeOf({ field, applied, wanted }: PendingChangeView): string 
   return edits ? `${name} (${edits})` : `${name} from ${valueOf(field, applied)} to ${valueOf(field, wanted)}`;
 }
 
+type Changing = Readonly<{ pendingChanges?: readonly PendingChangeView[] }>;
+
 /** A gateway of 0.1.0 knows of none. */
-export const pendingChangesOf = ({
-  pendingChanges = [],
-}: {
-  pendingChanges?: readonly PendingChangeView[];
-}): string[] => pendingChanges.map((change) => `${changeOf(change)}: ${change.reason}`);
+export const pendingIn = ({ pendingChanges = [] }: Changing): readonly PendingChangeView[] => pendingChanges;
+
+export const pendingChangesOf = (instance: Changing): string[] =>
+  pendingIn(instance).map((change) => `${changeOf(change)}: ${change.reason}`);

@@ -1,11 +1,8 @@
 // Waits for the part of a change that a host applies live, and says what is left.
 import { type InstanceView, type PendingChangeView, routes } from '#libs/contract';
-import { aside, changeOf, progressOf } from '#libs/notation';
+import { aside, changeOf, progressOf, pendingIn } from '#libs/notation';
 import { Failure } from '#libs/runtime';
 import { poll, type Session, type WaitOptions } from '../core';
-
-/** A gateway of 0.1.0 knows of none. */
-const pendingIn = ({ pendingChanges = [] }: Partial<InstanceView>): readonly PendingChangeView[] => pendingChanges;
 
 const isUnderWay = ({ reasonCode }: PendingChangeView): boolean => reasonCode === 'change-under-way';
 

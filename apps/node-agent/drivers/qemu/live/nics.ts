@@ -63,12 +63,14 @@ async function add(guest: GuestDisks, after: RunSpec, nic: Nic): Promise<void> {
 /** The request is repeated, as a guest that is still booting misses it. */
 async function askToLetGo({ monitor }: QemuProcess, nic: Nic): Promise<void> {
   const [id, beganMs] = [deviceIdOf(nic), performance.now()];
-  for (let askedMs = -Infinity; await hasChild(monitor, 'device', id); await sleep(LOOK_MS)) {
+  for (let askedMs = -Infinity; await hasChild(monitor, 'device', id);) {
     if (performance.now() - beganMs > LET_GO_LIMIT_MS)
       throw new Failure(`the guest did not let go of the NIC ${nic.spec.mac} within ${LET_GO_LIMIT_MS / 1000} s`);
-    if (performance.now() - askedMs < ASK_AGAIN_MS) continue;
-    askedMs = performance.now();
-    await monitor.callIfNeeded('device_del', { id });
+    if (performance.now() - askedMs >= ASK_AGAIN_MS) {
+      askedMs = performance.now();
+      await monitor.callIfNeeded('device_del', { id });
+    }
+    await sleep(LOOK_MS);
   }
 }
 
