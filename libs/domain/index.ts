@@ -57,7 +57,7 @@ export { MAX_NICS, MAX_SUBNETS, type NicPlace, placeNics } from './values/nic-pl
 export * from './entities/instance/compact';
 export { runsIn } from './entities/instance/events';
 export * from './entities/instance/files';
-export { diskDevice, type Hardware, HOST_CPU, MODEL_PATTERN, nicDevice } from './values/hardware';
+export { diskDevice, type Hardware, hasNicOnRootBus, HOST_CPU, MODEL_PATTERN, nicDevice } from './values/hardware';
 export * from './values/identity';
 export * from './entities/instance/instance';
 export { siblingKeyOf } from './entities/instance/instances';

@@ -4,6 +4,7 @@ import { verb, WAIT_INPUTS } from '../core';
 import {
   argument,
   editLabels,
+  flag,
   type Input,
   LABEL_EDITS,
   option,
@@ -71,6 +72,7 @@ export const set = verb({
       `Stop requiring this host label (repeatable)${WHEN.stopped}`,
       read.parseText,
     ),
+    removeCdroms: flag('--remove-cdroms', 'Take out all its CD drives'),
     ...WAIT_INPUTS,
   },
   examples: [
@@ -80,7 +82,8 @@ export const set = verb({
     'instance set web-1 --disk-size 40G --disk data=200G',
     'instance set web-1 --host local-2',
   ],
-  async run(session, { ref: given, unlabel, unneeded, noWait, timeoutMs, ...changes }) {
+  async run(session, { ref: given, unlabel, unneeded, removeCdroms, noWait, timeoutMs, ...asked }) {
+    const changes = { ...asked, cdroms: asked.cdroms ?? (removeCdroms ? [] : undefined) };
     requireAChange({ unlabel, unneeded, ...changes });
     const body = {
       ...changes,

@@ -9,6 +9,7 @@ import {
   IMAGE_FORMATS,
   type ImageContent,
   type InstanceRef,
+  hasNicOnRootBus,
   machineNeedsOf,
   QuotaBudget,
 } from '#libs/domain';
@@ -119,6 +120,7 @@ export class ImageMaker {
         firmware: firmware ?? instance.spec.firmware,
         variablesDigest: variables?.content.digest,
         machine: machineNeedsOf(instance.spec),
+        nicOnRootBus: hasNicOnRootBus(instance),
       }),
     );
   }

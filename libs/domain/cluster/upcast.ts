@@ -159,7 +159,7 @@ const FROM_SCHEMA_1: Step = {
   }),
   'group.committed': ({ data }) => ({ data: withPlanDetails(data) }),
   'host.draining': ({ data }) => ({ data: { ...data, instances: [] } }),
-  'image.stored': ({ data }) => ({ data: { ...data, firmware: 'bios', variablesDigest: null } }),
+  'image.stored': ({ data }) => ({ data: { ...data, firmware: 'bios', variablesDigest: null, nicOnRootBus: true } }),
   'project.created': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),
   'project.changed': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),
   'project.deleted': ({ data }) => ({ data: { ...data, maxPriority: 0 } }),

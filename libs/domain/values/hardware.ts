@@ -113,3 +113,8 @@ export function addressesSeenBy(instance: Built): Devices {
     ),
   ]);
 }
+
+/** Where a guest of version 1 with one disk has its NIC. */
+export const NIC_OF_VERSION_1: Devices = { [nicDevice(0)]: addressOf(FIRST_SLOT.nic) };
+
+export const hasNicOnRootBus = (instance: Built): boolean => isOnRootBus(addressesSeenBy(instance)[nicDevice(0)]);

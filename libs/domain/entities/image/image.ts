@@ -33,7 +33,13 @@ export type ImageContent = Readonly<{
 type Naming = Readonly<{ name: string; project: string; description: string; shared: boolean }>;
 
 /** What its guests boot with, unless they ask otherwise, and the blob that their UEFI variables start from. */
-export type BootNeeds = Readonly<{ firmware: Firmware; variablesDigest: string | null; machine?: MachineNeeds }>;
+export type BootNeeds = Readonly<{
+  firmware: Firmware;
+  variablesDigest: string | null;
+  machine?: MachineNeeds;
+  /** Its system may know its NIC by the name that version 1's address gives it. */
+  nicOnRootBus?: boolean;
+}>;
 
 /** How far its guests' memory can grow by default, even if they are small. It does not outlast a replacement. */
 type Growing = Readonly<{ maxMemoryMiB?: number | null }>;
@@ -52,6 +58,7 @@ function evolveImage(image: Image | undefined, event: ImageFact & Logged): Image
       ...nextStamp(event),
       ...event.data,
       machine: event.data.machine,
+      nicOnRootBus: event.data.nicOnRootBus,
       maxMemoryMiB: undefined,
       removed: false,
     };

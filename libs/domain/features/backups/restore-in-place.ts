@@ -57,9 +57,14 @@ function checkOwner(cluster: Cluster, instance: Instance, { contents, disks, poo
   const { spec, memory } = instance;
   if (spec.protected) return refuseFor('conflict', { code: 'protected', instance: spec.name, action: 'overwrite' });
   if (!isStartable(instance) || memory) return wrongState(instance, 'be restored in place', 'stopped');
-  const { firmware = spec.firmware } = contents.request ?? {};
-  if (firmware !== spec.firmware && disks.some(({ name }) => name === ROOT_DISK))
+  const { firmware = spec.firmware, diskBus = spec.diskBus } = contents.request ?? {};
+  const hasRoot = disks.some(({ name }) => name === ROOT_DISK);
+  if (hasRoot && firmware !== spec.firmware)
     return refuse('conflict', `the backup boots with ${firmware}, and ${spec.name} now has ${spec.firmware}`);
+  if (hasRoot && diskBus !== spec.diskBus) {
+    const advice = `Run \`drover instance set ${spec.name} --disk-bus ${diskBus}\` first`;
+    return refuse('conflict', `the backup boots from ${diskBus}, and ${spec.name} now has ${spec.diskBus}. ${advice}`);
+  }
   return (
     (pool === undefined ? null : checkSpec(cluster, { ha: spec.ha, storage: pool })) ?? busyDisks(cluster, instance)
   );

@@ -79,6 +79,15 @@ describe('in place', () => {
     expect(world.purges).toEqual([]);
   });
 
+  test('a root disk is refused on a bus that its system was not installed on', () => {
+    world.halt('web');
+    world.act('Change', 'web', { changes: { diskBus: 'sata' } });
+    expect(world.restore(backup, { inPlace: true })).toMatchObject({
+      code: 'conflict',
+      detail: expect.stringContaining('--disk-bus virtio'),
+    });
+  });
+
   test('a failure leaves the instance as it was', () => {
     world.halt('web');
     const old = diskIds('web');

@@ -84,7 +84,7 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
   const { project, content, replace } = command;
   const [image] = cluster.images.named(command.name, project);
   const stream = streamOf('image', image?.id ?? newId());
-  const { firmware = image?.firmware ?? 'bios', variablesDigest = null, machine } = command;
+  const { firmware = image?.firmware ?? 'bios', variablesDigest = null, machine, nicOnRootBus } = command;
   const bootsAlike = image?.firmware === firmware && (!machine || isSame(machine, image.machine));
   if (replace && image?.digest === content.digest && bootsAlike) return accept([], [stream]);
   const clash = replace === true ? null : clashOf(cluster, command, image);
@@ -110,6 +110,7 @@ export function storeImage(cluster: Cluster, command: StoreImage, { newId }: Con
     firmware,
     variablesDigest,
     ...(machine && { machine }),
+    ...(nicOnRootBus && { nicOnRootBus }),
   };
   return acceptOne({ type: 'image.stored', stream, data });
 }
@@ -119,8 +120,9 @@ export function copyImage(cluster: Cluster, command: CopyImage, context: Context
   const image = findUsableImage(cluster, command);
   if (isRefused(image)) return image;
   const { project, name } = command;
-  const { description, firmware, variablesDigest, machine } = image;
-  const copy = { project, name, content: image, description, firmware, variablesDigest, machine, replace: false };
+  const { description, firmware, variablesDigest, machine, nicOnRootBus } = image;
+  const needs = { firmware, variablesDigest, machine, nicOnRootBus };
+  const copy = { project, name, content: image, description, ...needs, replace: false };
   return storeImage(cluster, copy, context);
 }
 

@@ -1,5 +1,13 @@
 import { reasonFields } from '../../basics/reason';
-import { type HardwareOffer, type HostProfile, type InstanceRequest, whyUnplaced, demandOf } from '../..';
+import {
+  type HardwareOffer,
+  type HostProfile,
+  type InstanceRequest,
+  whyUnplaced,
+  demandOf,
+  hasNicOnRootBus,
+  upcast,
+} from '../..';
 import { Replica, World } from '../../world.testing';
 
 const OLDER: HardwareOffer = { cpus: ['Haswell-v2', 'Westmere-v1'], machines: ['pc-q35-7.2'], processor: 'Xeon E5' };
@@ -143,6 +151,18 @@ test('a disk that is added moves no other device, and comes before the seed', ()
   fleet.halt('a');
   fleet.act('Change', 'a', { changes: { disks: [disk('data')] } });
   expect(fleet.bootAgain('a', 'new')).toHaveProperty('devices', { ...before, 'disk:data': '00:0c.0' });
+});
+
+test('the guest of an image that 0.1.0 stored, or of a copy of that, finds its NIC where 0.1.0 had it', () => {
+  const fleet = new Fleet({ new: NEWER });
+  const content = { digest: 'sha256:1', sizeBytes: 1, virtualMiB: 1, format: 'qcow2' } as const;
+  const { data } = upcast({ type: 'image.stored', stream: 'image/old', schema: 1, data: content });
+  fleet.must({ type: 'StoreImage', project: 'default', name: 'old', content, replace: false, ...data });
+  fleet.must({ type: 'CopyImage', project: 'default', image: 'old', name: 'copy' });
+  fleet.must({ type: 'DeleteImage', project: 'default', image: 'old' });
+  const guest = fleet.boot('a', 'new', { image: 'copy', nics: [{}, {}] });
+  expect(guest.hardware).toMatchObject({ devices: { 'nic:0': '00:04.0', 'nic:1': '01:05.0' } });
+  expect([hasNicOnRootBus(guest), hasNicOnRootBus(fleet.boot('b', 'new'))]).toEqual([true, false]);
 });
 
 test('a guest of 0.1.0 migrates and resumes as version 1, and its next boot from cold moves no NIC or disk', () => {

@@ -4,9 +4,17 @@ import type { HardwareNeeds, HardwareOffer } from '#libs/placement';
 import { isSame } from '../../basics/differences';
 import type { Cluster } from '../../cluster';
 import type { Host } from '../../entities/host/host';
+import type { Image } from '../../entities/image/image';
 import type { Instance, InstanceStatus } from '../../entities/instance/instance';
 import { growthAtBoot } from '../../values/growth';
-import { addressesSeenBy, assignAddresses, type Hardware, HOST_CPU, VERSION_1 } from '../../values/hardware';
+import {
+  addressesSeenBy,
+  assignAddresses,
+  type Hardware,
+  HOST_CPU,
+  NIC_OF_VERSION_1,
+  VERSION_1,
+} from '../../values/hardware';
 import { machineNeedsOf } from '../../values/machine-defaults';
 import { placeNics } from '../../values/nic-places';
 import type { MemoryOrigin } from '../../values/snapshot';
@@ -74,12 +82,10 @@ function machineOf(hardware: Hardware | null): string | null {
 }
 
 /** By its digest, since an image that has been replaced says nothing of the guests of the earlier one. */
-function imageMaxMemoryOf({ images }: Cluster, instance: Instance): number | null {
-  const { spec } = instance;
-  for (const { digest, shared, project, maxMemoryMiB } of images.values())
-    if (maxMemoryMiB && digest === spec.imageDigest && (shared || project === instance.project)) return maxMemoryMiB;
-  return null;
-}
+const imagesOf = ({ images }: Cluster, { spec, project }: Instance): Image[] =>
+  [...images.values()].filter(
+    (image) => image.digest === spec.imageDigest && (image.shared || image.project === project),
+  );
 
 type Applied = Partial<Pick<InstanceStatus, 'hardware' | 'defaultCpu'>>;
 
@@ -95,14 +101,17 @@ export function appliedOn(cluster: Cluster, instance: Instance, hostName: string
   // The firmware of Secure Boot has to take in each new core, and under emulation that hangs the guest.
   const takesNoCore = spec.secureBoot && host.profile.accelerator === 'emulated';
   const nics = placeNics(spec.nics, instance.hardware?.nics ?? [], (nic) => isOnUserNetwork(cluster, nic));
+  const images = imagesOf(cluster, instance);
+  const expectsRootBus = !instance.hardware && images.some(({ nicOnRootBus }) => nicOnRootBus);
+  const imageMaxMemoryMiB = images.find(({ maxMemoryMiB }) => maxMemoryMiB)?.maxMemoryMiB ?? null;
   const hardware: Hardware = {
     version: 2,
     machine: choose('machines', machineOf(instance.hardware), own, pool),
     cpu,
     display: 'vga',
-    devices: assignAddresses(spec, addressesSeenBy(instance), nics),
+    devices: assignAddresses(spec, expectsRootBus ? NIC_OF_VERSION_1 : addressesSeenBy(instance), nics),
     nics,
-    growth: growthAtBoot(takesNoCore ? { ...spec, maxCores: spec.cores } : spec, imageMaxMemoryOf(cluster, instance)),
+    growth: growthAtBoot(takesNoCore ? { ...spec, maxCores: spec.cores } : spec, imageMaxMemoryMiB),
     ...systemHardwareOf(
       spec,
       { accelerator: host.profile.accelerator ?? null, zone: own.zone },
