@@ -81,18 +81,18 @@ export class LiveChanges {
   private async make(change: ChangeOrder): Promise<void> {
     const { folder, monitor } = this.guest.qemu;
     const { attempt, field } = change;
-    const { spec: before, salvaged } = folder.record;
-    const after = specAfter(before, change);
+    const { salvaged } = folder.record;
+    const changed = (spec: RunSpec): RunSpec => specAfter(spec, change);
     try {
       if (salvaged) throw new Failure(RECORD_DAMAGED);
       if (!folder.record.changing) await this.recordIntent(change);
-      await CHANGERS[field](this.guest, after);
+      await CHANGERS[field](this.guest, changed(folder.record.spec));
     } catch (error) {
       if (!(error instanceof Failure || error instanceof CommandRefused)) throw error;
       const cores = field === 'cores' && !salvaged ? (await presentCores(monitor)).count : undefined;
-      return this.finish(withCores(before, cores ?? before.cores), { attempt, error: error.message, cores });
+      return this.finish((spec) => withCores(spec, cores ?? spec.cores), { attempt, error: error.message, cores });
     }
-    await this.finish(after, { attempt, error: null });
+    await this.finish(changed, { attempt, error: null });
   }
 
   private async recordIntent(changing: ChangeOrder): Promise<void> {
@@ -102,11 +102,12 @@ export class LiveChanges {
   }
 
   /** If the record cannot be written, a new agent finds the change still to be made, and comes to the same end. */
-  private async finish(spec: RunSpec, changed: ChangeOutcome): Promise<void> {
+  private async finish(edit: (spec: RunSpec) => RunSpec, changed: ChangeOutcome): Promise<void> {
     const { network, note, folder } = this.guest.qemu;
     await this.guest.inTurn(async () => {
-      const forwards = await network.follow(spec);
-      note({ spec, changed, changing: undefined, boot: { forwards } });
+      const forwards = await network.follow(edit(folder.record.spec));
+      // A disk that is being restored may have become whole meanwhile, so the spec is read again.
+      note({ spec: edit(folder.record.spec), changed, changing: undefined, boot: { forwards } });
     });
     await folder.flushed();
   }
