@@ -20,7 +20,7 @@ const mayImport = {
   'libs/charm': ['libs/document', 'libs/domain', 'libs/runtime'],
   'libs/disk-image': ['libs/domain', 'libs/jail', 'libs/runtime'],
   'libs/machine-description': ['libs/document', 'libs/instance-fields', 'libs/runtime'],
-  'libs/machine-files': ['libs/disk-image', 'libs/machine-description', 'libs/runtime'],
+  'libs/machine-files': ['libs/disk-image', 'libs/jail', 'libs/machine-description', 'libs/runtime'],
   'libs/slot': ['libs/control', 'libs/runtime'],
   'libs/certificates': [],
   'libs/metrics': ['libs/runtime'],

@@ -5,12 +5,14 @@
 //   -u UID:GID   Become this user. Root must, and nobody else can.
 //   -f           The program may read in the current folder, and connect to sockets there. It can change nothing in it.
 //   -k           It may use /dev/kvm.
+//   -n           It may make sockets. Without this it has only those that it is passed, and so no network.
 //   -p           It may listen on ports below 1024, if we may.
 //
 // Each of these passes the next descriptor, from 4 on. The program opens a file as /proc/self/fd/N, so the file may lie
 // in a folder that the program's user cannot enter. Such a folder is what keeps the file from that user's other processes.
 //
 //   -r FILE      To read.
+//   -R FILE      The same, but it is someone else's, so its mode is never changed.
 //   -w FILE      To read and write.
 //   -c FILE      The same, and it is made if it is missing.
 //   -l FILE      A library, which the program is started with.
@@ -25,9 +27,13 @@
 #include <grp.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/audit.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
 #include <linux/if_tun.h>
+#include <linux/seccomp.h>
 #include <net/if.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,7 +58,7 @@ enum { ABSTRACT_SOCKETS = 1, SIGNALS = 1 << 1 };
 static const char *const SYSTEM[] = {"/usr", "/lib", "/lib64", "/etc", "/sys", "/proc/self", "/dev/urandom", "/dev/random",
                                      "/run/systemd/resolve", "/run/NetworkManager", "/run/resolvconf"};
 
-static int is_root, has_folder, has_kvm, has_low_ports, passed, ruleset;
+static int is_root, has_folder, has_kvm, has_network, has_low_ports, passed, ruleset;
 static uid_t uid;
 static gid_t gid;
 static uint64_t handled, rights_of_passed[MAX_PASSED];
@@ -78,6 +84,13 @@ static void pass_to_read(const char *path) {
   struct stat found;
   int file = open_file(path, O_RDONLY | O_NONBLOCK, &found);
   if (is_root && !(found.st_mode & S_IROTH) && fchmod(file, 0444)) err(1, "cannot make %s readable", path);
+  pass(file, READ);
+}
+
+static void pass_borrowed(const char *path) {
+  struct stat found;
+  int file = open_file(path, O_RDONLY | O_NONBLOCK, &found);
+  if (is_root && !(found.st_mode & S_IROTH)) errx(1, "%s is no longer readable by all", path);
   pass(file, READ);
 }
 
@@ -193,14 +206,48 @@ static void drop_privileges(void) {
     err(1, "cannot drop its capabilities");
 }
 
+#if defined(__x86_64__)
+#define OWN_ABI AUDIT_ARCH_X86_64
+#elif defined(__aarch64__)
+#define OWN_ABI AUDIT_ARCH_AARCH64
+#elif defined(__riscv) && __riscv_xlen == 64
+#define OWN_ABI AUDIT_ARCH_RISCV64
+#else
+#error "the jail has no seccomp filter for this processor"
+#endif
+
+enum { IO_URING_SETUP = 425, PIDFD_GETFD = 438, FIRST_X32_CALL = 0x40000000 };
+
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define FAIL(error) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | (error))
+#define DENY(call, error) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1), FAIL(error)
+
+static void deny_sockets(void) {
+  struct sock_filter rules[] = {
+      // The calls of i386 and x32 have other numbers, so none of them is let through.
+      LOAD(arch), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, OWN_ABI, 1, 0), FAIL(ENOSYS),
+      LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, FIRST_X32_CALL, 0, 1), FAIL(ENOSYS),
+      DENY(SYS_socket, EACCES), DENY(SYS_socketpair, EACCES), DENY(SYS_connect, EACCES),
+      // A ring makes sockets with no system call. Programs do without one where the kernel has none.
+      DENY(IO_URING_SETUP, ENOSYS),
+      // Without Landlock, these would lead to the sockets of a QEMU with the same user.
+      DENY(SYS_ptrace, EPERM), DENY(SYS_process_vm_writev, EPERM), DENY(PIDFD_GETFD, EPERM),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+  if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) err(1, "cannot apply its seccomp filter");
+}
+
 static void read_options(int argc, char **argv) {
-  for (int option; (option = getopt(argc, argv, "+u:fkpr:w:c:l:s:i:t:e:")) != -1;) {
+  for (int option; (option = getopt(argc, argv, "+u:fknpr:R:w:c:l:s:i:t:e:")) != -1;) {
     if (option == 'u' && sscanf(optarg, "%u:%u", &uid, &gid) == 2) continue;
     if (is_root && (uid == 0 || gid == 0)) errx(2, "root must begin with -u, and another user and group");
     if (option == 'f') has_folder = 1;
     else if (option == 'k') has_kvm = 1;
+    else if (option == 'n') has_network = 1;
     else if (option == 'p') has_low_ports = 1;
     else if (option == 'r') pass_to_read(optarg);
+    else if (option == 'R') pass_borrowed(optarg);
     else if (option == 'w') pass_to_write(optarg, 0);
     else if (option == 'c') pass_to_write(optarg, O_CREAT);
     else if (option == 'l') pass_library(optarg);
@@ -225,6 +272,7 @@ int main(int argc, char **argv) {
   if (version) write_rules(version, argv[optind]);
   drop_privileges();
   if (version && syscall(RESTRICT_SELF, ruleset, 0)) err(1, "cannot apply its Landlock rules");
+  if (!has_network) deny_sockets();
 
   // A change of user clears the signal on which fencing rests. If the watchdog died meanwhile, we have another parent.
   if (death_signal && (prctl(PR_SET_PDEATHSIG, death_signal) || getppid() != parent)) _exit(1);

@@ -15,13 +15,14 @@ export {
 } from './disk';
 export { findDisks, whyNoDisk } from './find-disks';
 export { readBootSigns } from './firmware';
-export { decompressed, prepareImage } from './image';
+export { decompressed, expectImage, prepareImage } from './image';
 export { inspectOpenFile, peekDisk } from './inspect';
 export { isIso } from './iso';
-export { LIKENESS, matchesOf } from './names';
+export { byBaseName, LIKENESS, matchesOf } from './names';
 export { slicesOf, sourceArgument } from './nodes';
 export { packerOf } from './packed';
 export { faultOfQcow2Header, isQcow2 } from './qcow2';
+export { ReaderProcess, serveReading, TooCostly } from './reader-process';
 export { chunksOf, partOf, readStart, withSource } from './source';
 export { isTar, listTar } from './tar';
 export type { Member, UnpackOptions } from './unpacker';

@@ -1,6 +1,8 @@
 // Matches the name by which one file refers to another with the names of the files that were given. A reference is never
 // opened as a path, so an absolute one, a `..` or a URL can lead to a given file and to nothing else.
 
+type Named = Readonly<{ name: string }>;
+
 const PACKER_SUFFIX = /\.(gz|xz|zst|zstd|bz2)$/i;
 const PACKING_SUFFIXES = /(\.(gz|xz|zst|zstd|bz2|zip|tar|tgz|txz)){1,4}$/;
 const DISK_SUFFIX = /\.(raw|img|qcow2?|qed|vmdk|vhdx?|vdi)$/;
@@ -38,8 +40,21 @@ function best<T>(items: readonly T[], scoreOf: (item: T) => number): T[] {
   return items.filter((_, index) => scores[index] === top);
 }
 
+const baseOf = ({ name }: Named): string =>
+  name.slice(Math.max(name.lastIndexOf('/'), name.lastIndexOf('\\')) + 1).normalize();
+
+/** Groups those that could match each other with `LIKENESS.same`. */
+export function byBaseName<T extends Named>(files: readonly T[]): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const file of files) {
+    const base = baseOf(file).toLowerCase();
+    if (!groups.get(base)?.push(file)) groups.set(base, [file]);
+  }
+  return groups;
+}
+
 /** The best matches: those whose folders end most like the reference's, and then those nearest to the file `from`. */
-export function matchesOf<T extends Readonly<{ name: string }>>(
+export function matchesOf<T extends Named>(
   files: readonly T[],
   reference: string,
   from: string,
@@ -47,8 +62,6 @@ export function matchesOf<T extends Readonly<{ name: string }>>(
 ): T[] {
   const [base, ...folders] = partsOf(reference).reverse();
   if (base === undefined) return [];
-  const baseOf = ({ name }: T): string =>
-    name.slice(Math.max(name.lastIndexOf('/'), name.lastIndexOf('\\')) + 1).normalize();
   for (const spell of SPELLINGS.slice(0, likeness)) {
     const wanted = spell(base);
     const named = files.filter((file) => spell(baseOf(file)) === wanted);

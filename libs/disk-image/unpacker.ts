@@ -26,7 +26,7 @@ export type Member = Readonly<{
   load(): Promise<Slice>;
 }>;
 
-type UnpackProgress = Readonly<{ doing: string; doneBytes: number; totalBytes: number }>;
+export type UnpackProgress = Readonly<{ doing: string; doneBytes: number; totalBytes: number }>;
 
 export type UnpackOptions = Tools & Readonly<{ limits: UnpackLimits; onProgress?: (progress: UnpackProgress) => void }>;
 

@@ -7,7 +7,17 @@ import { type Command, tiedToParent } from './command';
 /** Says under which name a program is to open a file. */
 export type PassFile = (path: string, access: 'read' | 'write' | 'create') => string;
 
-export type Rights = Readonly<{ folder?: boolean; kvm?: boolean; lowPorts?: boolean }>;
+/** Without `network`, a program can make no socket of any kind. */
+export type Rights = Readonly<{ folder?: boolean; kvm?: boolean; network?: boolean; lowPorts?: boolean }>;
+
+/** All that another process needs to use the same jail. It is plain JSON. */
+export type JailSettings = Readonly<{
+  program: string;
+  account?: string | undefined;
+  /** The kernel's version of Landlock, or 0. */
+  landlock: number;
+  borrowed: readonly string[];
+}>;
 
 type Limits = Pick<RunOptions, 'signal' | 'input' | 'onSpawn'> & Readonly<{ timeoutMs: number }>;
 
@@ -28,12 +38,10 @@ export const showToQemu = (path: string, kind: 'file' | 'folder' | 'socket'): Pr
 export class JailedCommand {
   private readonly passed: (readonly [option: string, name: string])[] = [];
 
-  constructor(
-    private readonly jail: string,
-    private readonly account: string | undefined,
-  ) {}
+  constructor(private readonly jail: JailSettings) {}
 
-  readonly file: PassFile = (path, access) => `/proc/self/fd/${this.pass(FILE_OPTIONS[access], path)}`;
+  readonly file: PassFile = (path, access) =>
+    `/proc/self/fd/${this.pass(this.jail.borrowed.includes(path) ? '-R' : FILE_OPTIONS[access], path)}`;
 
   /** Gives the descriptor of a socket that listens in the process's folder. */
   readonly socket = (name: string): number => this.pass('-s', name);
@@ -49,11 +57,11 @@ export class JailedCommand {
   /** Keeps a descriptor that whoever starts the command has open. Those come before all else that is passed. */
   readonly inherited = (name: string): number => this.pass('-e', name);
 
-  command(program: string, args: readonly string[], { folder, kvm, lowPorts }: Rights = {}): Command {
-    const user = this.account ? ['-u', this.account] : [];
-    const rights = [folder ? '-f' : [], kvm ? '-k' : [], lowPorts ? '-p' : []].flat();
+  command(program: string, args: readonly string[], { folder, kvm, network, lowPorts }: Rights = {}): Command {
+    const user = this.jail.account ? ['-u', this.jail.account] : [];
+    const rights = [folder ? '-f' : [], kvm ? '-k' : [], network ? '-n' : [], lowPorts ? '-p' : []].flat();
     return {
-      program: this.jail,
+      program: this.jail.program,
       args: [...user, ...rights, ...this.passed.flat(), '--', requireProgram(program), ...args],
     };
   }
@@ -95,12 +103,7 @@ async function idsToRunAs(user: string | undefined): Promise<string | undefined>
 export const landlockVersion = async (): Promise<number> => Number(await runProgram(await ensureHelper('jail'), []));
 
 export class Jail {
-  private constructor(
-    private readonly program: string,
-    private readonly account: string | undefined,
-    /** The kernel's version of Landlock, or 0. */
-    readonly landlock: number,
-  ) {}
+  constructor(readonly settings: JailSettings) {}
 
   /** Under root, programs run as `user`: by default `drover-qemu` if there is one, and otherwise `nobody`. */
   static async open(user: string | undefined, logger?: Logger): Promise<Jail> {
@@ -114,10 +117,19 @@ export class Jail {
     } else if (!account && landlock < FULL_LANDLOCK) {
       logger?.info({ landlock }, "QEMU has the agent's user, and this kernel cannot keep it from that user's sockets");
     }
-    return new Jail(program, account, landlock);
+    return new Jail({ program, account, landlock, borrowed: [] });
+  }
+
+  get landlock(): number {
+    return this.settings.landlock;
+  }
+
+  /** The same jail, which only reads these files and never changes their modes: they are a user's own. */
+  borrowing(paths: readonly string[]): Jail {
+    return new Jail({ ...this.settings, borrowed: paths });
   }
 
   newCommand(): JailedCommand {
-    return new JailedCommand(this.program, this.account);
+    return new JailedCommand(this.settings);
   }
 }

@@ -58,6 +58,14 @@ export function bounded<T>(found: readonly T[], what: string, place: Place): rea
   return found;
 }
 
+/** Ids and names are compared with each other, many times over. */
+const MAX_REFERENCE_LENGTH = 1024;
+
+export function requireShort(reference: string | undefined, place: Place): void {
+  if (reference !== undefined && reference.length > MAX_REFERENCE_LENGTH)
+    throw refusalAt(place, `${quoted(reference)} has over ${MAX_REFERENCE_LENGTH} characters`);
+}
+
 const MAX_QUOTED_LENGTH = 200;
 
 /** A file's own text, for a message. */

@@ -1,6 +1,6 @@
 import { type Found, nearestMachine } from './hardware';
 import { readLibvirt } from './libvirt';
-import { type Machine, refusalAt } from './machine';
+import { type Machine, refusalAt, requireShort } from './machine';
 import { readOvf } from './ovf/ovf';
 import { isProxmox, readProxmox } from './proxmox';
 import { textOf } from './text';
@@ -38,5 +38,7 @@ export function readDescription(file: string, bytes: Buffer): Machine | undefine
     );
   if (text === undefined) throw refusalAt({ file }, 'it is neither UTF-8 nor UTF-16. Save it as UTF-8');
   if (isEncryptedVmx(text)) throw refusalAt({ file }, 'it is encrypted. Remove the encryption in VMware');
-  return nearestMachine(READERS[kind](text, file), { file });
+  const machine = nearestMachine(READERS[kind](text, file), { file });
+  for (const { name } of machine.disks.flatMap(({ files }) => files)) requireShort(name, { file });
+  return machine;
 }

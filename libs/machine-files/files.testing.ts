@@ -7,7 +7,8 @@ import { join } from 'node:path';
 import { BadImage, MIB, sourceArgument } from '#libs/disk-image';
 import { Jail } from '#libs/jail';
 import { BadDescription } from '#libs/machine-description';
-import { type OpenedMachine, openMachine, type OpenOptions } from '.';
+import type { OpenedMachine } from '.';
+import { openMachine, type OpenOptions } from './open';
 
 // The characters that mean something in QEMU's options must mean nothing in a path.
 const root = mkdtempSync(join(tmpdir(), 'drover-files,a=b:"c '));
@@ -52,11 +53,14 @@ beforeEach(() => {
 afterEach(() => rmSync(dir, { recursive: true }));
 afterAll(() => rmSync(root, { recursive: true }));
 
-export async function open(names: string, options: Partial<OpenOptions> = {}): Promise<OpenedMachine> {
+/** In this process, unless `by` is `readMachine`. */
+type Options = Partial<OpenOptions> & Readonly<{ by?: typeof openMachine }>;
+
+export async function open(names: string, { by = openMachine, ...options }: Options = {}): Promise<OpenedMachine> {
   rmSync(pathOf('scratch'), { recursive: true, force: true });
   const files = names.split(' ').map((name) => ({ name: name.replaceAll('+', ' '), path: pathOf(name) }));
   const limits = { maxBytes: 4096 * MIB, roomBytes: 64 * MIB };
-  const machine = await openMachine({ files, scratch: pathOf('scratch'), jail: await opening, limits, ...options });
+  const machine = await by({ files, scratch: pathOf('scratch'), jail: await opening, limits, ...options });
   // A job stores it.
   return JSON.parse(JSON.stringify(machine)) as OpenedMachine;
 }
@@ -77,7 +81,7 @@ export async function expectDisks({ disks }: OpenedMachine, ...contents: Buffer[
 }
 
 /** The refusal, once it is sure that nothing is left behind. */
-export async function refusalOf(names: string, options?: Partial<OpenOptions>): Promise<string> {
+export async function refusalOf(names: string, options?: Options): Promise<string> {
   const error: unknown = await open(names, options).catch((thrown: unknown) => thrown);
   if (!(error instanceof BadDescription)) expect(error).toBeInstanceOf(BadImage);
   expect(existsSync(pathOf('scratch'))).toBe(false);

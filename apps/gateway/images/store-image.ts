@@ -4,7 +4,7 @@ import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
-import { BadImage, type ImageFormat, prepareImage, TooLarge } from '#libs/disk-image';
+import { BadImage, expectImage, type ImageFormat, prepareImage, TooLarge } from '#libs/disk-image';
 import type { ImageContent } from '#libs/domain';
 import { noSpace } from '../blobs/blobs';
 import { digestOf } from '../blobs/folder';
@@ -40,6 +40,7 @@ function refusal({ field, part }: ImageSource, code: 'invalid' | 'too-large', fa
 export async function storeImage(lease: Lease, source: ImageSource): Promise<ImageContent> {
   const { signal, format, mayBePacked = false } = source;
   const draft = lease.draft();
+  expectImage();
   const received = await receive(source, draft, await lease.roomBytes());
   try {
     const options = { ...(await unpackingIn(lease, signal)), format, mayBePacked, roomBytes: () => lease.roomBytes() };

@@ -30,6 +30,10 @@ export const qemuArgumentsOf = ({ objects, blockdev }: Opening): string[] => [
   ...['-blockdev', JSON.stringify(blockdev)],
 ];
 
+/** Whether any of qemu-img's arguments is a disk in Ceph. Within a name, JSON would have escaped the quotes. */
+export const reachesCeph = (args: readonly string[]): boolean =>
+  args.some((arg) => arg.startsWith('json:') && arg.includes('"driver":"rbd"'));
+
 /** The last of them stands for a file's name. */
 export const imgArgumentsOf = ({ objects, blockdev }: Opening): string[] => [
   ...objects.flatMap((object) => ['--object', JSON.stringify(object)]),

@@ -5,6 +5,7 @@ import { Failure, messageOf } from '#libs/runtime';
 import { files } from '../system/files';
 import { bytesMovedBy } from '../system/process';
 import { diskInUse, tellsOfLock } from './locks';
+import { reachesCeph } from './opening';
 import { withProgress } from './progress';
 
 /** Room for a header and the name of a backing file, both of which lie in the first cluster. */
@@ -45,7 +46,8 @@ export async function qemuImg(
   const look = (): Progress => ({ doing: 'working on a disk', doneBytes: bytesMovedBy(pid), totalBytes: null });
   try {
     const onSpawn = (spawned: number | undefined): void => void (pid = spawned);
-    return await withProgress(paths, look, jailed.run('qemu-img', args, { timeoutMs: 0, signal, onSpawn }));
+    const options = { network: reachesCeph(args), timeoutMs: 0, signal, onSpawn };
+    return await withProgress(paths, look, jailed.run('qemu-img', args, options));
   } catch (error) {
     const message = messageOf(error);
     if (tellsOfLock(message)) throw diskInUse();

@@ -1,14 +1,15 @@
 // An OVF's disks. An item names a `Disk`, which names a `File`, which names what lies beside the OVF.
 import { unescape } from 'node:querystring';
 import type { FoundDisk } from '../hardware';
-import { bounded, type FileReference, type Place, quoted, refusalAt } from '../machine';
+import { bounded, type FileReference, type Place, quoted, refusalAt, requireShort } from '../machine';
 import { bytesOf, isYes, wholeNumber } from '../values';
 import type { Element } from '../xml';
 import { type Item, RESOURCE, sectionsOf, unitBytesOf } from './items';
 
 const MAX_PARENTS = 32;
+const REFERENCES = ['id', 'href', 'diskId', 'fileRef', 'parentRef'];
 
-const lastPart = (reference: string): string => reference.replace(/^.*\//, '');
+const lastPart = (reference: string): string => reference.slice(reference.lastIndexOf('/') + 1);
 
 export class Storage {
   private readonly disks: readonly Element[];
@@ -22,6 +23,10 @@ export class Storage {
     const disks = sectionsOf(envelope, 'DiskSection').flatMap((section) => section.all('Disk'));
     this.disks = bounded(disks, 'disks', envelope.place);
     this.files = bounded(envelope.all('References/File'), 'files', envelope.place);
+    for (const element of [...this.disks, ...this.files])
+      for (const name of REFERENCES) requireShort(element.attribute(name), element.place);
+    for (const item of items)
+      for (const name of ['InstanceID', 'Parent', 'HostResource']) requireShort(item.get(name), item.placeOf(name));
   }
 
   /** In the order of their controllers and places. A `Disk` that no item names follows, unless it is a parent. */

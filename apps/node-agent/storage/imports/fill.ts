@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { DiskSpec, JobOrder } from '#libs/control';
 import { type DiskSource, MIB, sourceArgument } from '#libs/disk-image';
+import type { Jail } from '#libs/jail';
 import { type OpenedMachine, verifyChecksums } from '#libs/machine-files';
 import { Failure, messageOf } from '#libs/runtime';
 import { bytesOf, type Disks } from '../disks';
@@ -12,18 +13,24 @@ import { qemuImg } from '../qemu-img';
 /** One conversion keeps one core busy at most. */
 const DISKS_AT_ONCE = 2;
 
-export type Filling = Readonly<{ disks: Disks; opened: OpenedMachine; scratch: string; signal: AbortSignal }>;
+export type Filling = Readonly<{
+  disks: Disks;
+  jail: Jail;
+  opened: OpenedMachine;
+  scratch: string;
+  signal: AbortSignal;
+}>;
 
 /** In qemu-img's own cache mode, it would never flush the target. */
 function convert(
-  { disks, scratch, signal }: Filling,
+  { disks, jail, scratch, signal }: Filling,
   source: DiskSource,
   spec: DiskSpec,
   cache: 'none' | 'writeback',
 ): Promise<string> {
   const disk = disks.diskOf(spec);
   return qemuImg(
-    disks.jail,
+    jail,
     async (pass) => {
       const target = await disk.open('target', null, pass);
       const options = ['-q', '-n', '--target-is-zero', '-W', '-t', cache, '-O', target.blockdev.driver];

@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { foundMachineSchema, type FileLink, type ImportOrder, type JobOrder, type Progress } from '#libs/control';
 import { MIB, TooLarge } from '#libs/disk-image';
 import { type FoundMachine, MAX_DISK_MIB } from '#libs/domain';
-import { type OpenedMachine, openMachine, summaryOf } from '#libs/machine-files';
+import type { Jail } from '#libs/jail';
+import { expectMachine, type OpenedMachine, readMachine, summaryOf } from '#libs/machine-files';
 import { Alarm, codeOf, Failure, messageOf } from '#libs/runtime';
 import { files } from '../../system/files';
 import type { Disks } from '../disks';
@@ -37,6 +38,7 @@ export class ImportJob {
   ) {}
 
   static async open(disks: Disks, order: ImportOrder): Promise<ImportJob> {
+    expectMachine();
     await disks.refreshWorking([order.staging]);
     const folder = disks.poolOf(order.staging).fileOf(order.staging.id, 'upload');
     return new ImportJob(disks, order, await Staging.open(folder, order.files));
@@ -88,11 +90,15 @@ export class ImportJob {
       return { doing: 'converting disks', doneBytes: moved.reduce((sum, bytes) => sum + bytes), totalBytes: null };
     };
     const work = (until: AbortSignal): Promise<void> =>
-      fill({ disks: this.disks, opened, scratch: this.scratch, signal: until }, job);
+      fill({ disks: this.disks, jail: this.jail, opened, scratch: this.scratch, signal: until }, job);
     await whileRoomLasts(this.staging.folder, signal, work).catch((error: unknown) => {
       throw this.inUsersWords(error);
     });
     await this.staging.requireUnchanged();
+  }
+
+  private get jail(): Jail {
+    return this.disks.jail.borrowing(this.staging.linked);
   }
 
   private async checkSums(signal: AbortSignal): Promise<void> {
@@ -116,9 +122,9 @@ export class ImportJob {
     const maxBytes = order.maxMiB * MIB;
     const freeBytes = (await files.freeBytes(staging.folder)) - WORKING_ROOM_MIB * MIB;
     const open = (until: AbortSignal): Promise<OpenedMachine> =>
-      openMachine({
+      readMachine({
         files: order.files.map(({ name }, file) => ({ name, path: staging.pathOf(file) })),
-        ...{ scratch, signal: until, jail: this.disks.jail, format: order.format },
+        ...{ scratch, signal: until, jail: this.jail, format: order.format },
         limits: { maxBytes, roomBytes: Math.max(0, Math.min(maxBytes, freeBytes)) },
         onProgress: (progress) => void (this.look = () => progress),
       });

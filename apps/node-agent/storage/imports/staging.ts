@@ -53,6 +53,11 @@ export class Staging {
     return this.listed.every(({ sizeBytes }, file) => this.receivedBytes[file] === sizeBytes);
   }
 
+  /** The paths of those that are still their owner's. */
+  get linked(): string[] {
+    return this.state.proofs?.map((_, file) => this.pathOf(file)) ?? [];
+  }
+
   pathOf(file: number): string {
     return join(this.folder, String(file));
   }

@@ -36,7 +36,9 @@ export class Daemon {
     const words = (await open(jailed.file)).flatMap(argumentsOf);
     words.push('--chardev', `socket,id=monitor,fd=${jailed.socket(RUN_FILES.monitor)},server=on,wait=off`);
     words.push('--monitor', 'chardev=monitor');
-    const { program, args } = tiedToParent(jailed.command('qemu-storage-daemon', words, { folder: true }));
+    const { program, args } = tiedToParent(
+      jailed.command('qemu-storage-daemon', words, { folder: true, network: true }),
+    );
     await mkdir(this.folder, { recursive: true, mode: 0o700 });
     // The agent's environment may hold credentials.
     this.watch(spawn(program, args, { cwd: this.folder, env: {}, stdio: ['ignore', 'ignore', 'pipe'] }));

@@ -55,7 +55,7 @@ export async function prepareLaunch(
   const sockets = { monitor: jailed.socket(RUN_FILES.monitor), guestAgent: jailed.socket(RUN_FILES.guestAgent) };
   const args = qemuArguments(run.spec, { disks, nics, media, consoleLog, sockets, tpm }, accelerator);
   const lowPorts = run.spec.forwards.some(({ hostPort }) => hostPort !== null && hostPort < FIRST_UNPRIVILEGED_PORT);
-  const confined = jailed.command(QEMU, args, { folder: true, kvm: accelerator === 'kvm', lowPorts });
+  const confined = jailed.command(QEMU, args, { folder: true, kvm: accelerator === 'kvm', network: true, lowPorts });
   const qemu = inClockZone(run.spec, confined);
   const command = run.spec.tpm ? await withTpm(qemu, run.spec, storage.disks) : qemu;
   return input === undefined ? command : withInputFile(input, command);

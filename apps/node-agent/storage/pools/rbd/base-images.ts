@@ -112,6 +112,10 @@ export class BaseImages {
       doneBytes: bytesMovedBy(pid),
       totalBytes: null,
     });
-    await withProgress([location], look, jailed.run('qemu-img', args, { timeoutMs: 0, signal, onSpawn }));
+    await withProgress(
+      [location],
+      look,
+      jailed.run('qemu-img', args, { network: true, timeoutMs: 0, signal, onSpawn }),
+    );
   }
 }

@@ -90,7 +90,10 @@ export class CephSite {
   async io(disk: Openable, ...commands: string[]): Promise<string> {
     const jailed = this.jail.newCommand();
     const args = imgArgumentsOf(await disk.open('disk', null, jailed.file));
-    return jailed.run('qemu-io', [...commands.flatMap((command) => ['-c', command]), ...args], { timeoutMs: 120_000 });
+    return jailed.run('qemu-io', [...commands.flatMap((command) => ['-c', command]), ...args], {
+      network: true,
+      timeoutMs: 120_000,
+    });
   }
 
   /** A QEMU that has them open as `disk0` and so on, and executes nothing. */
@@ -99,7 +102,7 @@ export class CephSite {
     const words = ['-machine', 'none', '-nodefaults', '-display', 'none', '-qmp', 'stdio'];
     for (const [index, disk] of disks.entries())
       words.push(...qemuArgumentsOf(await disk.open(`disk${index}`, null, jailed.file)));
-    const { program, args } = jailed.command('qemu-system-x86_64', words);
+    const { program, args } = jailed.command('qemu-system-x86_64', words, { network: true });
     const child = spawn(program, args, { env: {}, stdio: ['pipe', 'pipe', 'ignore'] });
     this.children.push(child);
     const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
