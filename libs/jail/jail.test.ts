@@ -50,11 +50,11 @@ int main(void) {
 }`;
 
 test('a tool gets no socket of any kind, no io_uring, and no call of another ABI', async () => {
-  const program = join(dir, 'calls');
+  process.env.PATH += `:${dir}`;
   chmodSync(dir, 0o755);
-  execFileSync('gcc', ['-x', 'c', '-o', program, '-'], { input: CALLS });
+  execFileSync('gcc', ['-x', 'c', '-o', join(dir, 'calls'), '-'], { input: CALLS });
   const [EACCES, ENOSYS] = [13, 38];
-  const errors = await (await opening).newCommand().run(program, [], LIMIT);
+  const errors = await (await opening).newCommand().run('calls', [], LIMIT);
   expect(errors).toBe([EACCES, EACCES, EACCES, ENOSYS, ENOSYS, ENOSYS].join(' '));
 });
 
