@@ -6,8 +6,16 @@ import type { InstanceSpec } from './instance-spec';
  * `evmcs` and `reenlightenment` do, so they bar no migration.
  */
 export const ENLIGHTENMENTS = [
-  ...(['relaxed', 'vapic', 'spinlocks', 'time', 'runtime'] as const),
-  ...(['vpindex', 'synic', 'stimer', 'tlbflush', 'ipi'] as const),
+  'relaxed',
+  'vapic',
+  'spinlocks',
+  'time',
+  'runtime',
+  'vpindex',
+  'synic',
+  'stimer',
+  'tlbflush',
+  'ipi',
 ] as const;
 
 export type Enlightenment = (typeof ENLIGHTENMENTS)[number];
