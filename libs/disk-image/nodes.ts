@@ -14,7 +14,7 @@ const DRIVERS: Partial<Record<DiskFormat, Node>> = {
 
 export const mayHaveBacking = (format: DiskFormat): boolean => ['qcow2', 'qcow', 'qed', 'vmdk'].includes(format);
 
-export const fileAt = (filename: string): Node => ({ driver: 'file', filename, locking: 'off' });
+const fileAt = (filename: string): Node => ({ driver: 'file', filename, locking: 'off' });
 
 /** A tar pads each member to whole sectors with zeros, and QEMU does the same with a file. */
 const windowOn = ({ offset, sizeBytes }: Slice): Node => ({

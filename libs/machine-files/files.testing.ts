@@ -66,7 +66,7 @@ export async function open(names: string, { by = openMachine, ...options }: Opti
 }
 
 /** What a guest would read. */
-export async function contentOf({ source }: OpenedMachine['disks'][number]): Promise<Buffer> {
+async function contentOf({ source }: OpenedMachine['disks'][number]): Promise<Buffer> {
   const [jailed, out] = [(await opening).newCommand(), randomUUID()];
   const from = await sourceArgument(source!, jailed.file, () => pathOf(randomUUID()));
   await jailed.run('qemu-img', ['convert', '-O', 'raw', from, jailed.file(pathOf(out), 'create')], {

@@ -10,7 +10,7 @@ import { progressOn, usersOf } from '../../../storage';
 import type { RunRecord } from '../../../runs/run-record';
 import { Turns } from '../../../system/turns';
 import { unlessRefused } from '../disks/block-graph';
-import type { GuestDisks } from '../disks/guest-disks';
+import type { DiskParts } from '../disks/parts';
 import { driveIdOf, mediumNodeOf, mediumOptionsOf } from '../hardware/cdroms';
 import { Tray } from './tray';
 
@@ -27,7 +27,7 @@ export class Drives {
   private mayBeOpen = true;
   private fetching: readonly (MediumSpec | null)[] | undefined;
 
-  constructor(private readonly guest: Pick<GuestDisks, 'qemu' | 'live' | 'disks' | 'files'>) {}
+  constructor(private readonly guest: DiskParts) {}
 
   get progress(): Progress | undefined {
     return this.fetching && progressOn(this.guest.disks.images.pathsOf(usersOf(this.fetching)));
