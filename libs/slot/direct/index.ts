@@ -4,8 +4,15 @@ import { type FileHandle, open } from 'node:fs/promises';
 
 export const BLOCK_BYTES = 4096;
 
-/** Direct I/O needs memory that starts on a page, and of what Node can allocate only a WebAssembly memory does. */
 declare const WebAssembly: { Memory: new (size: { initial: number; maximum: number }) => { buffer: ArrayBuffer } };
+
+const WASM_PAGE_BYTES = 1 << 16;
+
+/** Direct I/O needs memory that starts on a page, and of what Node can allocate only a WebAssembly memory does. */
+export function alignedBuffer(leastBytes: number): Buffer {
+  const pages = Math.ceil(leastBytes / WASM_PAGE_BYTES);
+  return Buffer.from(new WebAssembly.Memory({ initial: pages, maximum: pages }).buffer);
+}
 
 /** Each such memory reserves gigabytes of addresses, and a monitor may have the slots of thousands of hosts to read. */
 const MAX_BLOCKS = 64;
@@ -19,7 +26,7 @@ function takeBlock(): Buffer | Promise<Buffer> {
   if (block) return block;
   if (made === MAX_BLOCKS) return new Promise((resolve) => waiting.push(resolve));
   made += 1;
-  return Buffer.from(new WebAssembly.Memory({ initial: 1, maximum: 1 }).buffer);
+  return alignedBuffer(WASM_PAGE_BYTES);
 }
 
 async function withBlock<T>(

@@ -18,12 +18,18 @@ export type Filling = Readonly<{
   jail: Jail;
   opened: OpenedMachine;
   scratch: string;
+  /** The paths of the files that are not in the host's cache. */
+  uncached: readonly string[];
   signal: AbortSignal;
 }>;
 
+/** A VMDK may be packed in small grains. QEMU reads those one at a time, and needs the kernel to read ahead. */
+const isReadUncached = ({ format, file }: DiskSource, uncached: readonly string[]): boolean =>
+  format !== 'vmdk' && uncached.includes(file.path);
+
 /** In qemu-img's own cache mode, it would never flush the target. */
 function convert(
-  { disks, jail, scratch, signal }: Filling,
+  { disks, jail, scratch, uncached, signal }: Filling,
   source: DiskSource,
   spec: DiskSpec,
   cache: 'none' | 'writeback',
@@ -37,6 +43,7 @@ function convert(
       return [
         'convert',
         ...options,
+        ...['-T', isReadUncached(source, uncached) ? cache : 'writeback'],
         await sourceArgument(source, pass, () => join(scratch, randomUUID())),
         ...imgArgumentsOf(target),
       ];

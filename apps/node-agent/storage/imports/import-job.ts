@@ -89,8 +89,9 @@ export class ImportJob {
         moved[index] = Math.max(moved[index] ?? 0, progressOn([location])?.doneBytes ?? 0);
       return { doing: 'converting disks', doneBytes: moved.reduce((sum, bytes) => sum + bytes), totalBytes: null };
     };
+    const { disks, jail, scratch, staging } = this;
     const work = (until: AbortSignal): Promise<void> =>
-      fill({ disks: this.disks, jail: this.jail, opened, scratch: this.scratch, signal: until }, job);
+      fill({ disks, jail, opened, scratch, uncached: staging.uncached, signal: until }, job);
     await whileRoomLasts(this.staging.folder, signal, work).catch((error: unknown) => {
       throw this.inUsersWords(error);
     });

@@ -8,11 +8,14 @@ import type { FileLink, ImportOrder } from '#libs/control';
 import { MIB } from '#libs/disk-image';
 import { codeOf, Failure, orIfAbsent } from '#libs/runtime';
 import type { Piece } from '#libs/upload';
-import { files } from '../../system/files';
+import { files, isOnSharedStorage } from '../../system/files';
 import { PoolFull, requireRoom } from './room';
 
 const MARK_EVERY = { bytes: 64 * MIB, ms: 2000 };
 const MAX_STATE_BYTES = MIB;
+
+/** A write past the cache waits for the storage. That is too slow for pieces under this size, and for a file server. */
+const UNCACHED_FROM_BYTES = MIB / 2;
 
 /** It has `proofs` if the files are links to the user's own, which must never be written to. */
 const stateSchema = z.object({ receivedBytes: z.array(z.int()), proofs: z.array(z.string()).optional() });
@@ -56,6 +59,15 @@ export class Staging {
   /** The paths of those that are still their owner's. */
   get linked(): string[] {
     return this.state.proofs?.map((_, file) => this.pathOf(file)) ?? [];
+  }
+
+  /** The paths of those that were written past the host's cache. */
+  get uncached(): string[] {
+    return this.isUncached ? this.listed.map((_, file) => this.pathOf(file)) : [];
+  }
+
+  private get isUncached(): boolean {
+    return !this.state.proofs && !isOnSharedStorage(this.folder);
   }
 
   pathOf(file: number): string {
@@ -144,7 +156,7 @@ export class Staging {
     await files.truncate(path, sizeBytes);
   }
 
-  /** The next piece is read, and earlier ones are synced, while one is written. */
+  /** The next piece is read, and earlier ones are synced, while one is written. No more may be: see pieces.ts. */
   private async write(file: number, pieces: AsyncIterable<Piece>, listed: ImportOrder['files'][number]): Promise<void> {
     const { name, sizeBytes } = listed;
     const [writing, marking] = [new Background(), new Background()];
@@ -154,7 +166,7 @@ export class Staging {
         const end = offset + data.length;
         if (end > sizeBytes) throw new Failure(`more was sent than the ${sizeBytes} bytes of ${name}`);
         await writing.begin(async () => {
-          if (data.length > 0) await files.writeAt(this.pathOf(file), offset, data);
+          if (data.length > 0) await this.store(file, { offset, data });
           this.written[file] = end;
         });
         unmarked.bytes += data.length;
@@ -165,6 +177,11 @@ export class Staging {
     } finally {
       await writing.finish().finally(() => marking.finish());
     }
+  }
+
+  private store(file: number, { offset, data }: Piece): Promise<void> {
+    const write = this.isUncached && data.length >= UNCACHED_FROM_BYTES ? files.writeUncached : files.writeAt;
+    return write(this.pathOf(file), offset, data);
   }
 
   private async mark(file: number, mostBytes: number): Promise<void> {

@@ -4,7 +4,7 @@ import { type FSWatcher, watch } from 'node:fs';
 import * as fs from 'node:fs/promises';
 import { Alarm, orIfAbsent, syncPath, writeFileDurably } from '#libs/runtime';
 import { readDirect, touch } from '#libs/slot/direct';
-import { letOthersRead, copyRanges, readData, release, usage, writeAt } from './data';
+import { letOthersRead, copyRanges, readData, release, usage, writeAt, writeUncached } from './data';
 import { canLink, linkProven } from './links';
 
 /** For a file that cannot be watched, such as one that is yet to be made. */
@@ -61,6 +61,7 @@ export const FILE_CALLS = {
   release,
   usage,
   writeAt,
+  writeUncached,
   sync: syncPath,
   writeDurably: writeFileDurably,
   /** Touches nothing. */

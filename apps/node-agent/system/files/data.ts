@@ -4,7 +4,7 @@ import { constants } from 'node:fs';
 import { type FileHandle, open, rm } from 'node:fs/promises';
 import { codeOf } from '#libs/runtime';
 
-const { O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
+const { O_DIRECT, O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_WRONLY } = constants;
 
 const BUFFER_BYTES = 1 << 20;
 const BLOCK_BYTES = 1 << 16;
@@ -48,6 +48,16 @@ async function readAll(file: FileHandle, position: number, into: Buffer): Promis
 
 export const writeAt = (path: string, position: number, bytes: Uint8Array): Promise<void> =>
   using(path, O_WRONLY, (file) => writeAll(file, position, bytes));
+
+/**
+ * Writes past the host's cache, which saves a copy and pushes out nothing that guests use. The kernel refuses that on some
+ * file systems, and unless the position, the length and the memory are all aligned. The bytes then go through the cache.
+ */
+export const writeUncached = (path: string, position: number, bytes: Uint8Array): Promise<void> =>
+  using(path, O_WRONLY | O_DIRECT, (file) => writeAll(file, position, bytes)).catch((error: unknown) => {
+    if (codeOf(error) !== 'EINVAL') throw error;
+    return writeAt(path, position, bytes);
+  });
 
 /** Gives less only at the end of the file. */
 export const readData = (path: string, position: number, length: number): Promise<Buffer> =>
