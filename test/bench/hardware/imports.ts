@@ -1,6 +1,8 @@
 // `drover instance import`, from the start of the command to its end, in turn with a bare qemu-img on the same file.
+import { createReadStream } from 'node:fs';
 import { open, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { finished } from 'node:stream/promises';
 import { routes } from '#libs/contract';
 import { runProgram } from '#libs/runtime';
 import { type BenchCluster, runDrover, withCluster } from '../cluster';
@@ -46,20 +48,25 @@ async function makeSample(dir: string, raw: string, format: string): Promise<Sam
   return { file: join(dir, 'bench.ova'), disk, format };
 }
 
+/** Each side starts with its source in the page cache, and with nothing waiting to be written. */
+async function timedFairly(source: string, work: () => Promise<unknown>): Promise<number> {
+  await finished(createReadStream(source, { highWaterMark: MIB }).resume());
+  await runProgram('sync', ['-f', source]);
+  return timedMs(work);
+}
+
 async function compare({ client, dir }: BenchCluster, { file, disk, format }: Sample): Promise<object> {
-  const settled = async (work: () => Promise<unknown>): Promise<number> => {
-    await runProgram('sync', ['-f', dir]);
-    return timedMs(work);
-  };
   async function bare(): Promise<number> {
     const target = join(dir, 'bare.qcow2');
-    // Without `-t`, qemu-img would never flush it.
-    const ms = await settled(() => qemuImg('convert', '-t', 'writeback', '-f', format, '-O', 'qcow2', disk, target));
+    // Its quickest flags that leave the target on the storage. Without `-t`, it would never flush.
+    const args = ['convert', '-t', 'none', '-W', '-f', format, '-O', 'qcow2', disk, target];
+    const ms = await timedFairly(disk, () => qemuImg(...args));
     await rm(target);
     return ms;
   }
   async function imported(...flags: string[]): Promise<number> {
-    const ms = await settled(() => runDrover('instance', 'import', file, '--name', 'bench', '--dir', dir, ...flags));
+    const args = ['instance', 'import', file, '--name', 'bench', '--dir', dir, ...flags];
+    const ms = await timedFairly(file, () => runDrover(...args));
     await client.call(routes.destroyInstance, { ref: 'bench', query: { purge: true } });
     const disks = join(dir, 'hosts', 'local-1', 'disks');
     await until('its disk to be deleted', async () => (await runProgram('ls', [disks])) === '');
