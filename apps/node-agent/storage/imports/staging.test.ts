@@ -46,6 +46,13 @@ test('zeros are neither sent in frames nor stored from a plain body', async () =
   expect(512 * statSync(staging.pathOf(0)).blocks).toBeLessThan(1.2 * MIB);
 });
 
+test.each([0, 1])('a plain body of many pieces is stored as it was, from byte %i on', async (offset) => {
+  const content = randomBytes(CONTENT.length);
+  await send(content.subarray(0, offset), 0, plainPieces);
+  await send(content.subarray(offset), offset, plainPieces);
+  expect(readFileSync(staging.pathOf(0)).equals(content)).toBe(true);
+});
+
 test('an upload goes on from its mark after a restart, and what lay past the mark is gone', async () => {
   await expect(send(framesFrom(0).subarray(0, MIB + 5000))).rejects.toThrow(`follows byte ${MIB} is damaged`);
   const torn = await open(staging.pathOf(0), 'r+');
