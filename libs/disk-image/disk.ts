@@ -1,4 +1,6 @@
-import { type IMAGE_FORMATS, MAX_DISK_MIB } from '#libs/domain';
+// Types alone come from the domain. Each import waits for a process to load this, and the domain is slow to load.
+import type { IMAGE_FORMATS } from '#libs/domain';
+import { MAX_DISK_MIB } from '#libs/instance-fields';
 import type { Jail } from '#libs/jail';
 import { Failure } from '#libs/runtime';
 
