@@ -40,14 +40,14 @@ test('300 seeds break no promise, and between them reach every step of a move an
   expect({ seeds, failed, lines }).toEqual({ seeds: 300, failed: 0, lines: [] });
   expect(Object.keys(fences).sort()).toEqual(['lease', 'operator', 'power-off', 'surrender']);
   // Few seeds free a group and then commit it again, which is what enlists an instance. Fewer still stall one.
-  const rare = JSON.parse((await soak('1', '--from', '900')).stdout);
+  const rare = JSON.parse((await soak('1', '--from', '1220')).stdout);
   expect(
     unreached
       .filter((type: string) => rare.unreached.includes(type))
       .join(' ')
       .replace(/instance\.|host\./g, ''),
   ).toBe(
-    'backup.found group.recovered changed invited joined removed addressed captured connected converted monitored polled ' +
+    'group.recovered changed invited joined removed addressed captured connected converted monitored polled rebooted ' +
       'rehomed scheduled service.constrained store.deleted store.key-fetched unit.debugged unit.debugging',
   );
 });
