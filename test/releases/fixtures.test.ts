@@ -89,10 +89,11 @@ describe.each(frozenVersions())('what %s stored', (version) => {
 
   test.each(logsOf(version))('after each event of the log %s, a row loads as the entity that was folded', (log) => {
     const stored = (value: object) => JSON.parse(JSON.stringify(value));
-    const entities = new Map();
+    // An entry in the trash has the id of its instance.
+    const entities = new Map(KINDS.map((kind) => [kind, new Map()]));
     for (const event of eventsOf(version, log).map(upcast)) {
       const [kind, id] = [KINDS.find((each) => event.stream.startsWith(`${each}/`)), event.stream.split('/')[1]];
-      const folded = kind && foldInto(entities, kind, [event]).get(id);
+      const folded = kind && foldInto(entities.get(kind), kind, [event]).get(id);
       if (folded && !hasEnded(folded))
         expect(stored(fromRow(kind, stored(toRow(kind, folded))))).toEqual(stored(folded));
     }

@@ -1,7 +1,7 @@
 import assert from 'node:assert';
 import { Controller } from '@nestjs/common';
 import { isBase64 } from 'class-validator';
-import type { ZodType } from 'zod';
+import type { z, ZodType } from 'zod';
 import { jsonBytes, MAX_MESSAGE_BYTES, Platform } from '#libs/bus';
 import {
   DEFAULT_WAIT_SECONDS,
@@ -86,7 +86,7 @@ export class GuestsController {
     purpose: PurposeOf<'exec'>,
     stdin: Buffer,
     exchange: Exchange,
-  ): Promise<ExecView> {
+  ): Promise<z.infer<typeof answerSchemas.exec>> {
     const hangUp = hangUpSignal(exchange);
     const stream = await this.streams.open(host, purpose, exchange.request);
     hangUp.addEventListener('abort', () => stream.destroy());
