@@ -18,7 +18,7 @@ const mayImport = {
   'libs/document': ['libs/runtime'],
   'libs/backup': ['libs/domain', 'libs/runtime'],
   'libs/charm': ['libs/document', 'libs/domain', 'libs/runtime'],
-  'libs/disk-image': ['libs/domain', 'libs/instance-fields', 'libs/jail', 'libs/runtime'],
+  'libs/disk-image': ['libs/domain', 'libs/jail', 'libs/runtime'],
   'libs/machine-description': ['libs/document', 'libs/instance-fields', 'libs/runtime'],
   'libs/machine-files': ['libs/disk-image', 'libs/jail', 'libs/machine-description', 'libs/runtime'],
   'libs/slot': ['libs/control', 'libs/runtime'],

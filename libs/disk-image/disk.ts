@@ -1,6 +1,4 @@
-// Types alone come from the domain. Each import waits for a process to load this, and the domain is slow to load.
-import type { IMAGE_FORMATS } from '#libs/domain';
-import { MAX_DISK_MIB } from '#libs/instance-fields';
+import { type IMAGE_FORMATS, MAX_DISK_MIB } from '#libs/domain';
 import type { Jail } from '#libs/jail';
 import { Failure } from '#libs/runtime';
 

@@ -27,9 +27,6 @@ export type Hints = Readonly<Record<string, string | number | boolean>>;
 /** One that has an `image`, or was imported, starts as an overlay on the blob `digest`. Any other starts blank. */
 export type ExtraDisk = Readonly<{ name: string; sizeMiB: number; image?: string; digest?: string }>;
 
-/** 16 TiB. */
-export const MAX_DISK_MIB = 2 ** 24;
-
 export const MAX_CDROMS = 4;
 
 /** A disc in a drive. One that was put in by a change has an `insertion`, which tells it from the same disc put in again. */

@@ -12,9 +12,11 @@ import {
 } from '#libs/instance-fields';
 
 export type { ExtraDisk, Firmware, Forward, Hints, InstanceSpec, Nic, Storage } from '#libs/instance-fields';
-export { DRIVERS, FIRMWARES, MAX_DISK_MIB, PROTOCOLS } from '#libs/instance-fields';
+export { DRIVERS, FIRMWARES, PROTOCOLS } from '#libs/instance-fields';
 
 export const ROOT_DISK = 'root';
+/** 16 TiB. */
+export const MAX_DISK_MIB = 2 ** 24;
 
 /** Marks an instance as made for units, and names the service that it was made for. */
 export const SERVICE_LABEL = 'drover.service';
