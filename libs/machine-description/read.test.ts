@@ -205,6 +205,11 @@ test.each(SAMPLES)('%s reads the same as Windows saves it', (name) => {
     expect(readDescription(name, Buffer.from(text, encoding))).toEqual(read(name));
 });
 
+test("an OVF's disk with no name goes by its id", () => {
+  const machine = read('vmware.ovf', ['<rasd:ElementName>Hard disk 2</rasd:ElementName>', '']);
+  expect(labelsOf(machine)).toEqual(['Hard disk 1', 'vmdisk2', 'Hard disk 3']);
+});
+
 test('an older encoding is read if the file names it, and is otherwise refused', () => {
   const text = sample('vmware.vmx').replace('Build', 'Büro');
   expect(readDescription('a.vmx', Buffer.from(text.replace('UTF-8', 'windows-1252'), 'latin1'))?.name).toBe(

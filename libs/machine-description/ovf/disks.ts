@@ -73,12 +73,13 @@ export class Storage {
     const [resource, place] = [item.get('HostResource') ?? '', item.placeOf('HostResource')];
     const disk = this.findDisk(lastPart(resource));
     const [controller, bootRank] = [this.controllerOf(item), this.bootRankOf(item)];
+    const label = item.name ?? lastPart(resource);
     if (disk) {
-      const described = this.described(disk, item.label, controller);
+      const described = this.described(disk, label, controller);
       return { ...described, bootRank: bootRank ?? described.bootRank };
     }
     if (!/\/file\//.test(resource)) throw refusalAt(place, `${quoted(resource)} is not in the DiskSection`);
-    return { label: item.label, files: [this.file(lastPart(resource), place)], bus: busOf(controller), bootRank };
+    return { label, files: [this.file(lastPart(resource), place)], bus: busOf(controller), bootRank };
   }
 
   /** VMware lists sections in boot order, and oVirt numbers its items from 1. */

@@ -37,8 +37,8 @@ export class Item {
     return types.includes(this.get('ResourceType') ?? '');
   }
 
-  get label(): string {
-    return this.get('ElementName') ?? this.get('Caption') ?? `the item on line ${this.elements[0].place.line}`;
+  get name(): string | undefined {
+    return this.get('ElementName') ?? this.get('Caption');
   }
 }
 
