@@ -39,7 +39,10 @@ type Header = Readonly<{
 }>;
 
 const onlyAPart = (): BadImage =>
-  new BadImage(`refers to another file: it is one part of a VMDK, and its descriptor was not given. ${FLATTEN}`);
+  new BadImage(
+    'refers to another file: it is one part of a VMDK, and its descriptor was not given. ' +
+      'Give the descriptor with all its parts, or flatten it with `qemu-img convert -O qcow2`',
+  );
 
 const isSparseExtent = (head: Buffer): boolean => head.toString('latin1', 0, 4) === MAGIC;
 

@@ -64,7 +64,7 @@ test('an ESXi snapshot is read over its parent, if that has not changed', async 
   await expectDisks(await open(names), Buffer.from(DISK).fill(7, 9 * 512, 10 * 512));
   write('base.vmdk', descriptor('CID=b', 'RW 8192 VMFS "disk.raw"'));
   expect(await refusalOf(names)).toMatch(/^"x.vmdk" does not fit its parent/);
-  expect(await refusalOf('x-delta.vmdk')).toMatch(/its descriptor was not given/);
+  expect(await refusalOf('x-delta.vmdk')).toMatch(/its descriptor was not given\. Give the descriptor/);
 });
 
 const CHANGED = Buffer.from(DISK).fill(9, MIB, MIB + 4096);

@@ -52,7 +52,7 @@ export function findIso(cluster: Cluster, ref: ImageRef, field: string): Image |
   const image = findUsableImage(cluster, ref, field);
   if (isRefused(image) || image.format === 'iso') return image;
   const again = image.format === 'raw' ? '. If its file was an ISO, upload that again, with the format iso' : '';
-  return refuse('invalid', `${image.name} is a disk, not an ISO. Give it as the image, or as a disk's${again}`, field);
+  return refuse('invalid', `${image.name} is a disk, not an ISO. A CD drive takes only an ISO${again}`, field);
 }
 
 /** The images that a spec or a template names for its root disk and its CD drives. */
