@@ -26,7 +26,7 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      GET /v1/services, GET /v1/services/X, GET /v1/services/X/units, GET /v1/services/X/units/X
      GET /v1/images, GET /v1/images/X, GET /v1/networks, GET /v1/networks/X, GET /v1/projects, GET /v1/projects/X
      GET /v1/volumes, GET /v1/volumes/X, GET /v1/volumes/X/why, GET /v1/pools, GET /v1/pools/X
-     GET /v1/jobs, GET /v1/jobs/X, GET /v1/trash, GET /v1/trash/X
+     GET /v1/jobs, GET /v1/jobs/X, GET /v1/trash, GET /v1/trash/X, GET /v1/import-jobs/X
      GET /v1/stores, GET /v1/stores/X, GET /v1/backups, GET /v1/backups/X, GET /v1/backup-plans, GET /v1/backup-plans/X`,
   ),
   ...only(
@@ -49,6 +49,7 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      POST /v1/services/X/units/X/assign, POST /v1/services/X/units/X/unassign
      POST /v1/images, PUT /v1/images/X, PATCH /v1/images/X, DELETE /v1/images/X, POST /v1/images/X/copy
      POST /v1/instances/X/clone, POST /v1/instances/X/rename, POST /v1/jobs/X/cancel
+     POST /v1/import-jobs, PUT /v1/import-jobs/X/files/X, POST /v1/import-plans
      POST /v1/volumes, PATCH /v1/volumes/X, DELETE /v1/volumes/X, POST /v1/volumes/X/copy
      POST /v1/volumes/X/attach, POST /v1/volumes/X/detach, POST /v1/volumes/X/move
      POST /v1/trash/X/restore, DELETE /v1/trash/X, DELETE /v1/trash
@@ -68,6 +69,6 @@ export const ALLOWED: readonly (readonly [route: string, callers: readonly Calle
      POST /v1/users, GET /v1/users, GET /v1/users/X, PATCH /v1/users/X, DELETE /v1/users/X
      POST /v1/tokens, GET /v1/tokens, DELETE /v1/tokens/X, POST /v1/tokens/X/confirm
      GET /v1/admin/status, GET /v1/admin/diagnosis, GET /v1/admin/backup, GET /v1/admin/clock, POST /v1/admin/clock/accept
-     POST /v1/admin/rebuild, POST /v1/admin/verify, POST /v1/admin/waive`,
+     POST /v1/admin/rebuild, POST /v1/admin/verify, POST /v1/admin/waive, POST /v1/import-jobs/X/link`,
   ),
 ];
