@@ -14,14 +14,28 @@ const common = {
   },
 };
 
+/** What waits out faults or needs a Ceph. CI runs these too, apart from `npm test`, so that each stays short. */
+const LONG = [
+  '{apps,libs}/**/{faults,kills,sabotage,rbd,rbd-pool}',
+  'test/availability/*',
+  'test/!(slow|lab)/{faults,*-faults,ceph}',
+  'test/backups/{control-plane,disaster,history}',
+  'test/cli/simulate',
+  'test/failover/{clocks,shared-storage}',
+  'test/hosts/shutdown',
+].map((files) => `<rootDir>/${files}.test.ts`);
+
+const butLong = (files) => [`<rootDir>/${files}.test.ts`, ...LONG.map((long) => `!${long}`)];
+
 module.exports = {
   // A test keeps about one core busy, but for its waits, which the extra worker fills.
   maxWorkers: Math.min(availableParallelism() + 1, 6),
   testSequencer: '<rootDir>/test/support/sequencer.js',
   testTimeout: 300_000,
   projects: [
-    { ...common, displayName: 'parts', testMatch: ['<rootDir>/{apps,libs}/**/*.test.ts'] },
-    { ...common, displayName: 'system', testMatch: ['<rootDir>/test/!(cases|slow|lab)/*.test.ts'] },
+    { ...common, displayName: 'parts', testMatch: butLong('{apps,libs}/**/*') },
+    { ...common, displayName: 'system', testMatch: butLong('test/!(cases|slow|lab)/*') },
+    { ...common, displayName: 'long', testMatch: LONG },
     { ...common, displayName: 'cases', testMatch: ['<rootDir>/test/cases/*.test.ts'] },
     { ...common, displayName: 'slow', testMatch: ['<rootDir>/test/slow/*.test.ts'] },
     { ...common, displayName: 'lab', testMatch: ['<rootDir>/test/lab/*.test.ts'] },

@@ -21,7 +21,9 @@ test('text is typed before the keys, with one Enter for each line break', () => 
   expect(pressesOf({ text: 'a:\r\n', keys: ['esc'] })).toEqual([['a'], ['shift', 'semicolon'], ['ret'], ['esc']]);
 });
 
-test('one string is names with spaces between, unless it has a line break', () => {
+test('one string is names with spaces between, unless it has a line break or a word that names no key', () => {
+  expect(pressesOf({ keys: 'ls -l' })).toEqual([['l'], ['s'], ['spc'], ['minus'], ['l']]);
+  expect(() => pressesOf({ keys: 'ctrl-entr' })).toThrow('"entr" is not a key');
   expect(pressesOf({ keys: 'up f2' })).toEqual([['up'], ['f2']]);
   expect(pressesOf({ keys: 'up\n' })).toEqual([['u'], ['p'], ['ret']]);
 });

@@ -85,9 +85,13 @@ const typingOf = (text: string, field: string): Press[] =>
     return press;
   });
 
+/** A combination counts even if it is misspelt, so that it is refused and not typed. */
+const namesKeys = (word: string): boolean =>
+  NAMES.has(plain(word)) || CHARACTERS.has(word) || /^(ctrl|control|alt|shift|win|meta)[-+]/i.test(word);
+
 function pressesOfKeys(keys: string | readonly string[]): Press[] {
   if (typeof keys !== 'string') return keys.map(pressOf);
-  return keys.includes('\n') ? typingOf(keys, 'keys') : words(keys).map(pressOf);
+  return !keys.includes('\n') && words(keys).every(namesKeys) ? words(keys).map(pressOf) : typingOf(keys, 'keys');
 }
 
 export function pressesOf({ text = '', keys = [] }: KeysRequest): Press[] {

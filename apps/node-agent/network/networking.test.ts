@@ -25,8 +25,8 @@ test.each([
     expect(preloaded).toEqual(due);
     expect(args).toEqual([
       ...['-netdev', 'user,id=net0,net=10.0.2.0/24,dhcpstart=10.0.2.15,restrict=on'],
-      ...['-device', `virtio-net-pci,netdev=net0,romfile=,mac=${mac(1)}`],
       ...['-netdev', 'user,id=net1,net=10.0.3.0/24,dhcpstart=10.0.3.15,restrict=on'],
+      ...['-device', `virtio-net-pci,netdev=net0,romfile=,mac=${mac(1)}`],
       ...['-device', `virtio-net-pci,netdev=net1,romfile=,mac=${mac(2)}`],
     ]);
   },
