@@ -23,7 +23,7 @@ const LONG = [
   'test/cli/simulate',
   'test/failover/{clocks,shared-storage}',
   'test/hosts/shutdown',
-].map((files) => `<rootDir>/${files}.test.ts`);
+].map((files) => `**/${files}.test.ts`);
 
 const butLong = (files) => [`<rootDir>/${files}.test.ts`, ...LONG.map((long) => `!${long}`)];
 
