@@ -112,7 +112,9 @@ export function isolation(cluster: TestCluster): void {
     for (const [route, allowed] of ALLOWED) {
       const [, method, kind, rest] = /^(\w+) \/v1\/([\w-]+)\/X(.*)/.exec(route.replace(/\/files?$/, '$&?path=/')) ?? [];
       // A PUT makes the caller's own, under that name. Pools and stores are of no project.
-      if (!kind || ['pools', 'stores'].includes(kind) || !allowed.includes('member') || method === 'PUT') continue;
+      // An import needs a host with real disks, so the tests of imports try its routes.
+      if (!kind || ['pools', 'stores', 'import-jobs'].includes(kind) || !allowed.includes('member') || method === 'PUT')
+        continue;
       const body = method === 'POST' || method === 'PATCH' ? (BODIES[rest.split('/').at(-1)!] ?? {}) : undefined;
       const answerFor = async (ref: string) => {
         const { body: problem } = await shop.member.send(method, `/v1/${kind}/${ref}${rest.replace('X', '0')}`, body);
