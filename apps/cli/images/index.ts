@@ -1,5 +1,5 @@
 import { type ImageView, routes } from '#libs/contract';
-import { FIRMWARES } from '#libs/instance-fields';
+import { FIRMWARES, IMAGE_FORMATS } from '#libs/instance-fields';
 import { age, bytes, mebibytes, moment, parseSizeMiB, UsageError } from '#libs/notation';
 import { allProjects, deleted, deleteVerb, noun, showVerb, verb } from '../core';
 import { argument, flag, openSource, option, requireAChange, required, toggle } from '../core/input';
@@ -7,26 +7,14 @@ import { orNone, parseChoice, parsePath, parseRef, parseText } from '../core/inp
 import { type Line, sheet, table, withProgress, withProjects } from '../core/output';
 import { followJob } from '../instances/job-progress';
 
-const FORMATS = [
-  'qcow2',
-  'raw',
-  'vmdk',
-  'vhd',
-  'vhdx',
-  'vdi',
-  'parallels',
-  'qcow',
-  'qed',
-  'bochs',
-  'cloop',
-  'dmg',
-  'iso',
-] as const;
-
 const ref = argument('<image>', "The image's name or id", parseRef);
 const newName = argument('<name>', 'Name for the image', parseRef);
 const description = option('--description <text>', 'A description, in your own words', parseText);
-const format = option('--format <format>', `${FORMATS.join(', ')} (default: detected)`, parseChoice(FORMATS));
+const format = option(
+  '--format <format>',
+  `${IMAGE_FORMATS.join(', ')} (default: detected)`,
+  parseChoice(IMAGE_FORMATS),
+);
 const firmware = option('--firmware <kind>', 'Firmware for its guests: bios or uefi', parseChoice(FIRMWARES));
 
 const CHECKSUM = ['--checksum <hex>', 'Refuse the file unless it has this SHA-256 or SHA-512', parseText] as const;

@@ -1,25 +1,12 @@
 import assert from 'node:assert';
+import { IMAGE_FORMATS } from '#libs/instance-fields';
 import { type Fact, firstStamp, type Logged, nextStamp, type Stamp } from '../../basics/entity';
 import type { EntityKind } from '../../basics/kind';
 import { Registry } from '../../basics/registry';
 import type { Firmware } from '../../values/instance-spec';
 import type { MachineNeeds } from '../../values/machine-defaults';
 
-export const IMAGE_FORMATS = [
-  'qcow2',
-  'raw',
-  'vmdk',
-  'vhd',
-  'vhdx',
-  'vdi',
-  'parallels',
-  'qcow',
-  'qed',
-  'bochs',
-  'cloop',
-  'dmg',
-  'iso',
-] as const;
+export { IMAGE_FORMATS };
 
 /** `format` is what it came as. An ISO's blob is that very file, and any other's is a standalone qcow2. */
 export type ImageContent = Readonly<{
